@@ -1,0 +1,157 @@
+//! Checks that a Graph is well formed:
+//!
+//! - each value is defined once, and used only within its scope;
+//! - operands have the types that their operation needs, tokens are `Bool`, and sizes and indices are `i64`;
+//! - an index has as many axes as its shape;
+//! - an exclusive scan has an initial value, and a reduction has no sinks.
+
+use super::{Combiner, Graph, Nest, Op, Part, Repeat, Type, Types, Value};
+use crate::ScalarType::{Bool, I64};
+
+/// Names the first value at fault, if there is one.
+pub fn check(graph: &Graph) -> Result<(), String> {
+    let count = graph.types.count();
+    let mut checker = Checker {
+        types: &graph.types,
+        defined: vec![false; count],
+        visible: vec![false; count],
+        scopes: vec![vec![]],
+        error: None,
+    };
+    graph.params.iter().chain([&graph.body.token]).for_each(|&value| checker.define(value));
+    graph.body.ops.iter().for_each(|op| checker.op(op));
+    graph.results.iter().for_each(|&value| checker.require(checker.visible[value.index()], value, "is out of scope"));
+    checker.error.map_or(Ok(()), Err)
+}
+
+struct Checker<'a> {
+    types: &'a Types,
+    defined: Vec<bool>,
+    visible: Vec<bool>,
+    scopes: Vec<Vec<Value>>,
+    error: Option<String>,
+}
+
+impl Checker<'_> {
+    fn require(&mut self, holds: bool, value: Value, complaint: &str) {
+        if !holds {
+            self.error.get_or_insert_with(|| format!("{value} {complaint}"));
+        }
+    }
+
+    fn define(&mut self, value: Value) {
+        self.require(!self.defined[value.index()], value, "is defined twice");
+        (self.defined[value.index()], self.visible[value.index()]) = (true, true);
+        self.scopes.last_mut().expect("the outermost scope stays open").push(value);
+    }
+
+    fn expect<'v>(&mut self, ty: Type, values: impl IntoIterator<Item = &'v Value>) {
+        for &value in values {
+            self.require(self.types.of(value) == ty, value, "has the wrong type");
+        }
+    }
+
+    /// Requires `values` to match `model` in number and in element type, each as a `kind`.
+    fn alike(&mut self, owner: Value, model: &[Value], kind: fn(crate::ScalarType) -> Type, values: &[Value]) {
+        self.require(model.len() == values.len(), owner, "guards lists of unequal length");
+        for (&model, value) in model.iter().zip(values) {
+            self.expect(kind(self.types.element(model)), [value]);
+        }
+    }
+
+    fn indexing(&mut self, token: Value, shape: &[Value], index: &[Value]) {
+        self.expect(Type::Scalar(Bool), [&token]);
+        self.expect(Type::Scalar(I64), shape);
+        self.alike(token, shape, Type::Scalar, index);
+    }
+
+    fn op(&mut self, op: &Op) {
+        op.parts(&mut |part| match part {
+            Part::Use(&value) => self.require(self.visible[value.index()], value, "is out of scope"),
+            Part::Bind(&value) | Part::Define(&value) => self.define(value),
+            Part::Ops(ops) => ops.iter().for_each(|op| self.op(op)),
+            Part::Open => self.scopes.push(Vec::new()),
+            Part::Close => {
+                self.scopes.pop().into_iter().flatten().for_each(|value| self.visible[value.index()] = false)
+            }
+        });
+        match op {
+            Op::Const { result, value } => self.expect(Type::Scalar(value.ty()), [result]),
+            Op::ConstArray { result, data } => self.expect(Type::Array(data.element()), [result]),
+            Op::Scalar { result, op, operands, token } => {
+                let types: Vec<_> = operands.iter().map(|&operand| self.types.element(operand)).collect();
+                let fits = op.result_type(&types).map(Type::Scalar) == Some(self.types.of(*result));
+                self.require(fits, *result, "has operands of the wrong types");
+                self.alike(*result, operands, Type::Scalar, operands);
+                self.expect(Type::Scalar(Bool), token);
+            }
+            Op::Check { result, token, holds, fault } => {
+                self.expect(Type::Scalar(Bool), [result, token, holds]);
+                for &value in fault.operands() {
+                    let integer = matches!(self.types.of(value), Type::Scalar(ty) if ty.is_integer());
+                    self.require(integer, value, "is reported but is no integer");
+                }
+            }
+            Op::Load(load) => {
+                self.indexing(load.token, &load.shape, &load.index);
+                self.expect(Type::Array(self.types.element(load.result)), [&load.array]);
+            }
+            Op::If(branch) => {
+                self.expect(Type::Scalar(Bool), [&branch.token, &branch.condition]);
+                for merge in &branch.merges {
+                    self.expect(self.types.of(merge.result), [&merge.then, &merge.otherwise]);
+                }
+            }
+            Op::Loop(repeated) => {
+                self.expect(Type::Scalar(Bool), [&repeated.token]);
+                match &repeated.repeat {
+                    Repeat::Count { count, index } => self.expect(Type::Scalar(I64), [count, index]),
+                    Repeat::While { condition, .. } => self.expect(Type::Scalar(Bool), [condition]),
+                }
+                for field in &repeated.carried {
+                    self.expect(self.types.of(field.result), [&field.initial, &field.state, &field.next]);
+                }
+            }
+            Op::Nest(nest) => self.nest(nest),
+        }
+    }
+
+    fn nest(&mut self, nest: &Nest) {
+        let owner = nest.body.token;
+        self.indexing(nest.token, &nest.extents, &nest.index);
+        if let Some(fold) = &nest.fold {
+            self.combiner(&fold.combiner, &fold.items);
+            for values in
+                [&fold.totals].into_iter().chain(&fold.initial).chain(fold.scan.as_ref().map(|scan| &scan.prefixes))
+            {
+                self.alike(owner, &fold.items, Type::Scalar, values);
+            }
+            match &fold.scan {
+                Some(scan) => {
+                    self.require(!scan.exclusive || fold.initial.is_some(), owner, "guards a scan with no start")
+                }
+                None => self.require(
+                    nest.stores.is_empty() && nest.scatters.is_empty(),
+                    owner,
+                    "guards a reduction with sinks",
+                ),
+            }
+        }
+        for store in &nest.stores {
+            self.indexing(owner, &nest.extents, &store.index);
+            self.alike(owner, &[store.value], Type::Array, &[store.result]);
+        }
+        for scatter in &nest.scatters {
+            self.indexing(scatter.token, &scatter.shape, &scatter.index);
+            self.alike(owner, &scatter.values, Type::Array, &scatter.destinations);
+            self.alike(owner, &scatter.values, Type::Array, &scatter.results);
+            scatter.combiner.iter().for_each(|combiner| self.combiner(combiner, &scatter.values));
+        }
+    }
+
+    fn combiner(&mut self, combiner: &Combiner, items: &[Value]) {
+        for values in [items, &combiner.left, &combiner.right, &combiner.results] {
+            self.alike(combiner.block.token, items, Type::Scalar, values);
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! The nest: the one parallel operation, which maps, reduces, scans and scatters.
+
+use super::{Block, Op, Value};
+use crate::{BinaryOp, Origin, ScalarOp};
+
+/// Runs `body` at every index below `extents`, in row-major order as far as a fold can tell.
+///
+/// Stores and scatters name values of `body`, or of [`Scan::after`] if there is a scan. A reduction has neither.
+#[derive(Clone, Debug)]
+pub struct Nest {
+    /// The user's operations that this nest performs: one in a trace, more after fusion.
+    pub origins: Vec<Origin>,
+    pub token: Value,
+    pub extents: Vec<Value>,
+    pub index: Vec<Value>,
+    pub body: Block,
+    pub fold: Option<Fold>,
+    pub stores: Vec<Store>,
+    pub scatters: Vec<Scatter>,
+    pub storage: Storage,
+}
+
+/// Why a nest's stores are in memory, rather than computed where they are read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Storage {
+    /// Fusion has not looked yet.
+    Undecided,
+    /// The user called `materialize`.
+    Requested,
+    /// It is returned, scattered into, or passed through a branch or a loop.
+    NeededWhole,
+    /// It is costly, and some element would be computed more than once.
+    Reused,
+    /// Fusing it would make one kernel too large.
+    KernelFull,
+    /// It comes from a scan, whose elements cannot be computed alone.
+    Scanned,
+}
+
+/// Combines the items of all indices, in order. With no items and no initial value, the totals are zeros.
+#[derive(Clone, Debug)]
+pub struct Fold {
+    pub items: Vec<Value>,
+    /// Applied once, on the left.
+    pub initial: Option<Vec<Value>>,
+    pub combiner: Combiner,
+    pub totals: Vec<Value>,
+    pub scan: Option<Scan>,
+}
+
+/// Makes a fold show its running total at each index.
+#[derive(Clone, Debug)]
+pub struct Scan {
+    /// Whether the prefix leaves out the index's own item. If so, the fold has an initial value.
+    pub exclusive: bool,
+    pub prefixes: Vec<Value>,
+    /// Sees the nest's index and the prefixes, but no value of the body.
+    pub after: Block,
+}
+
+/// Fills a new array, whose shape is the nest's extents. `index` visits each element exactly once.
+#[derive(Clone, Debug)]
+pub struct Store {
+    pub result: Value,
+    pub index: Vec<Value>,
+    pub value: Value,
+}
+
+/// Makes copies of `destinations` with `values` sent to `index` wherever `token` is true, in any order.
+#[derive(Clone, Debug)]
+pub struct Scatter {
+    pub destinations: Vec<Value>,
+    pub shape: Vec<Value>,
+    pub token: Value,
+    pub index: Vec<Value>,
+    pub values: Vec<Value>,
+    /// Combines the old element, on the left, with the new one. Without it, one whole element wins a collision.
+    pub combiner: Option<Combiner>,
+    pub results: Vec<Value>,
+}
+
+/// An associative operator. It sees values from outside the nest, but none from inside.
+#[derive(Clone, Debug)]
+pub struct Combiner {
+    pub left: Vec<Value>,
+    pub right: Vec<Value>,
+    pub block: Block,
+    pub results: Vec<Value>,
+    /// Whether the user declared that it commutes.
+    pub commutes: bool,
+}
+
+impl Nest {
+    pub fn scan(&self) -> Option<&Scan> {
+        self.fold.as_ref()?.scan.as_ref()
+    }
+
+    /// The block whose values the stores and scatters name.
+    pub fn sink_block(&self) -> &Block {
+        self.scan().map_or(&self.body, |scan| &scan.after)
+    }
+
+    /// Whether each element of its results can be computed alone.
+    pub fn is_map(&self) -> bool {
+        self.fold.is_none() && self.scatters.is_empty() && self.stores.iter().all(|store| store.index == self.index)
+    }
+}
+
+impl Combiner {
+    /// The operation on each field, if the combiner is nothing but one that has an identity for each.
+    pub fn fieldwise(&self) -> Option<Vec<BinaryOp>> {
+        if self.block.ops.len() != self.results.len() {
+            return None;
+        }
+        let field = |((&left, &right), wanted): ((&Value, &Value), &Value)| {
+            self.block.ops.iter().find_map(|op| match op {
+                Op::Scalar { result, op: ScalarOp::Binary(op), operands, .. } if result == wanted => {
+                    (op.is_monoid() && (*operands == [left, right] || *operands == [right, left])).then_some(*op)
+                }
+                _ => None,
+            })
+        };
+        self.left.iter().zip(&self.right).zip(&self.results).map(field).collect()
+    }
+}

@@ -1,0 +1,215 @@
+//! Visits the parts of an operation in the order of its scopes, so that passes need not know every operation.
+
+use super::{Block, Carried, Combiner, Fold, If, Load, Loop, Merge, Nest, Op, Repeat, Scan, Scatter, Store, Value};
+use crate::Fault;
+use rustc_hash::FxHashSet;
+
+/// One part of an operation. `V` and `L` refer to a value and to a list of operations.
+pub enum Part<V, L> {
+    Use(V),
+    /// Starts a scope, which the matching `Close` ends.
+    Open,
+    /// A value that the open scope provides: an index, a state, an operand or a token.
+    Bind(V),
+    Ops(L),
+    Close,
+    /// A result of the operation.
+    Define(V),
+}
+
+macro_rules! parts {
+    ($name:ident $(, $mutable:tt)?) => {
+        /// Shows each direct part to `see`. Every value is bound or defined before it is used.
+        pub fn $name<'a>(&'a $($mutable)? self, see: &mut dyn FnMut(Part<&'a $($mutable)? Value, &'a $($mutable)? Vec<Op>>)) {
+            macro_rules! all {
+                ($part:ident, $values:expr) => {
+                    for value in $values {
+                        see(Part::$part(value));
+                    }
+                };
+            }
+            macro_rules! block {
+                ($block:expr) => {{
+                    let Block { token, ops } = $block;
+                    see(Part::Bind(token));
+                    see(Part::Ops(ops));
+                }};
+            }
+            macro_rules! combiner {
+                ($combiner:expr) => {{
+                    let Combiner { left, right, block, results, commutes: _ } = $combiner;
+                    see(Part::Open);
+                    all!(Bind, left);
+                    all!(Bind, right);
+                    block!(block);
+                    all!(Use, results);
+                    see(Part::Close);
+                }};
+            }
+            // Parts that the data structure lists earlier than the scopes need them.
+            let (mut later, mut last, mut results) = (Vec::new(), Vec::new(), Vec::new());
+            match self {
+                Op::Const { result, value: _ } | Op::ConstArray { result, data: _ } => return see(Part::Define(result)),
+                Op::Scalar { result, op: _, operands, token } => {
+                    all!(Use, operands);
+                    if let Some(token) = token {
+                        see(Part::Use(token));
+                    }
+                    return see(Part::Define(result));
+                }
+                Op::Check { result, token, holds, fault } => {
+                    let Fault { kind: _, origin: _, values, against } = &$($mutable)? **fault;
+                    all!(Use, [token, holds].into_iter().chain(values).chain(against));
+                    return see(Part::Define(result));
+                }
+                Op::Load(Load { result, token, array, shape, index }) => {
+                    all!(Use, [token, array].into_iter().chain(shape).chain(index));
+                    return see(Part::Define(result));
+                }
+                Op::If(branch) => {
+                    let If { origin: _, token, condition, then, otherwise, merges } = &$($mutable)? **branch;
+                    for Merge { then, otherwise, result } in merges {
+                        later.push(then);
+                        last.push(otherwise);
+                        results.push(result);
+                    }
+                    all!(Use, [token, condition]);
+                    for (block, given) in [(then, later), (otherwise, last)] {
+                        see(Part::Open);
+                        block!(block);
+                        all!(Use, given);
+                        see(Part::Close);
+                    }
+                }
+                Op::Loop(repeated) => {
+                    let Loop { origin: _, token, carried, repeat, body } = &$($mutable)? **repeated;
+                    see(Part::Use(token));
+                    for Carried { initial, state, next, result } in carried {
+                        see(Part::Use(initial));
+                        later.push(state);
+                        last.push(next);
+                        results.push(result);
+                    }
+                    match repeat {
+                        Repeat::Count { count, index } => {
+                            see(Part::Use(count));
+                            see(Part::Open);
+                            all!(Bind, later.into_iter().chain([index]));
+                        }
+                        Repeat::While { test, condition } => {
+                            see(Part::Open);
+                            all!(Bind, later);
+                            block!(test);
+                            see(Part::Use(condition));
+                        }
+                    }
+                    block!(body);
+                    all!(Use, last);
+                    see(Part::Close);
+                }
+                Op::Nest(nest) => {
+                    let Nest { origins: _, token, extents, index, body, fold, stores, scatters, storage: _ } =
+                        &$($mutable)? **nest;
+                    all!(Use, [token].into_iter().chain(extents));
+                    let mut scanned = None;
+                    if let Some(Fold { items, initial, combiner, totals, scan }) = fold {
+                        all!(Use, Option::from(initial).into_iter().flat_map(|values: &$($mutable)? Vec<Value>| values));
+                        combiner!(combiner);
+                        later.extend(items);
+                        results.extend(totals);
+                        scanned = Option::<&$($mutable)? Scan>::from(scan);
+                    }
+                    for Store { result, index, value } in stores {
+                        last.extend(index.into_iter().chain([value]));
+                        results.push(result);
+                    }
+                    for Scatter { destinations, shape, token, index, values, combiner, results: made } in scatters {
+                        all!(Use, destinations.into_iter().chain(shape));
+                        if let Some(combiner) = combiner {
+                            combiner!(combiner);
+                        }
+                        last.extend([token].into_iter().chain(index).chain(values));
+                        results.extend(made);
+                    }
+                    see(Part::Open);
+                    all!(Bind, index);
+                    see(Part::Open);
+                    block!(body);
+                    all!(Use, later);
+                    if let Some(Scan { exclusive: _, prefixes, after }) = scanned {
+                        see(Part::Close);
+                        see(Part::Open);
+                        all!(Bind, prefixes);
+                        block!(after);
+                    }
+                    all!(Use, last);
+                    see(Part::Close);
+                    see(Part::Close);
+                }
+            }
+            all!(Define, results);
+        }
+    };
+}
+
+#[allow(clippy::into_iter_on_ref, reason = "one text serves shared and mutable references")]
+impl Op {
+    parts!(parts);
+    parts!(parts_mut, mut);
+}
+
+impl Op {
+    pub fn results(&self) -> Vec<Value> {
+        let mut results = Vec::new();
+        self.parts(&mut |part| {
+            if let Part::Define(&result) = part {
+                results.push(result);
+            }
+        });
+        results
+    }
+
+    /// Shows this operation, then each one inside it.
+    pub fn walk<'a>(&'a self, see: &mut dyn FnMut(&'a Op)) {
+        see(self);
+        if matches!(self, Op::If(_) | Op::Loop(_) | Op::Nest(_)) {
+            self.parts(&mut |part| {
+                if let Part::Ops(ops) = part {
+                    ops.iter().for_each(|op| op.walk(see));
+                }
+            });
+        }
+    }
+
+    /// Whether `test` holds for this operation or for one inside it.
+    pub fn any(&self, test: impl Fn(&Op) -> bool) -> bool {
+        let mut found = false;
+        self.walk(&mut |op| found |= test(op));
+        found
+    }
+
+    /// The values from outside that this operation uses, each once, in the order of first use.
+    pub fn free_values(&self) -> Vec<Value> {
+        let (mut known, mut free) = (FxHashSet::default(), Vec::new());
+        self.collect_free(&mut known, &mut free);
+        free
+    }
+
+    fn collect_free(&self, known: &mut FxHashSet<Value>, free: &mut Vec<Value>) {
+        self.parts(&mut |part| match part {
+            Part::Use(&value) => free.extend(known.insert(value).then_some(value)),
+            Part::Bind(&value) | Part::Define(&value) => _ = known.insert(value),
+            Part::Ops(ops) => ops.iter().for_each(|op| op.collect_free(known, free)),
+            Part::Open | Part::Close => {}
+        });
+    }
+
+    /// Replaces each value that is used, at any depth.
+    pub fn substitute(&mut self, replace: &mut dyn FnMut(Value) -> Value) {
+        self.parts_mut(&mut |part| match part {
+            Part::Use(value) => *value = replace(*value),
+            Part::Ops(ops) => ops.iter_mut().for_each(|op| op.substitute(replace)),
+            Part::Bind(_) | Part::Define(_) | Part::Open | Part::Close => {}
+        });
+    }
+}

@@ -1,0 +1,235 @@
+//! The reference interpreter: the definition of what a Graph means.
+//!
+//! It evaluates every operation, in order, and stops at the first failed check. Folds are grouped as a balanced tree,
+//! so that an operator that is not associative gives itself away here too.
+
+use crate::graph::{Block, Combiner, Graph, If, Loop, Nest, Op, Repeat, Scatter, Type, Value};
+use crate::{ArrayData, Failure, Scalar};
+
+/// An argument or a result, with arrays held as `A`.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Datum<A = ArrayData> {
+    Scalar(Scalar),
+    Array(A),
+}
+
+/// Why a program gave no result.
+#[derive(Debug)]
+pub enum Stop {
+    Failed(Failure),
+    OutOfMemory { bytes: u64 },
+}
+
+type Outcome<T = ()> = Result<T, Box<Stop>>;
+
+/// Runs `graph` on one argument for each of its parameters.
+pub fn interpret(graph: &Graph, arguments: Vec<Datum>) -> Outcome<Vec<Datum>> {
+    let mut machine = Machine { graph, values: vec![Datum::Scalar(false.into()); graph.types.count()] };
+    machine.assign(graph.params.iter().copied(), arguments);
+    machine.block(&graph.body)?;
+    Ok(machine.data(graph.results.iter().copied()))
+}
+
+struct Machine<'a> {
+    graph: &'a Graph,
+    values: Vec<Datum>,
+}
+
+/// A complete subtree of a fold: the total of its `2^height` items, and that of all items up to its end.
+struct Subtree {
+    height: u32,
+    total: Vec<Scalar>,
+    prefix: Vec<Scalar>,
+}
+
+impl Machine<'_> {
+    fn scalar(&self, value: Value) -> Scalar {
+        let Datum::Scalar(scalar) = self.values[value.index()] else { unreachable!("{value} is a scalar") };
+        scalar
+    }
+
+    fn scalars(&self, values: &[Value]) -> Vec<Scalar> {
+        values.iter().map(|&value| self.scalar(value)).collect()
+    }
+
+    fn array(&mut self, value: Value) -> &mut ArrayData {
+        let Datum::Array(array) = &mut self.values[value.index()] else { unreachable!("{value} is an array") };
+        array
+    }
+
+    fn data(&self, values: impl Iterator<Item = Value>) -> Vec<Datum> {
+        values.map(|value| self.values[value.index()].clone()).collect()
+    }
+
+    fn set(&mut self, value: Value, scalar: impl Into<Scalar>) {
+        self.values[value.index()] = Datum::Scalar(scalar.into());
+    }
+
+    fn set_all(&mut self, values: &[Value], scalars: &[Scalar]) {
+        values.iter().zip(scalars).for_each(|(&value, &scalar)| self.set(value, scalar));
+    }
+
+    fn assign(&mut self, values: impl Iterator<Item = Value>, data: Vec<Datum>) {
+        values.zip(data).for_each(|(value, datum)| self.values[value.index()] = datum);
+    }
+
+    fn clear(&mut self, values: &[Value]) {
+        for &value in values {
+            self.values[value.index()] = match self.graph.types.of(value) {
+                Type::Scalar(ty) => Datum::Scalar(Scalar::zero(ty)),
+                Type::Array(ty) => Datum::Array(ArrayData::from_bytes(ty, Vec::new())),
+            };
+        }
+    }
+
+    fn position(&self, shape: &[Value], index: &[Value]) -> usize {
+        shape.iter().zip(index).fold(0, |position, (&extent, &at)| {
+            let (extent, at) = (self.scalar(extent).int(), self.scalar(at).int());
+            assert!((0..extent).contains(&at), "an unchecked index, {at}, is outside 0..{extent}");
+            position * extent as usize + at as usize
+        })
+    }
+
+    fn block(&mut self, block: &Block) -> Outcome {
+        self.set(block.token, true);
+        block.ops.iter().try_for_each(|op| self.op(op))
+    }
+
+    fn op(&mut self, op: &Op) -> Outcome {
+        match op {
+            Op::Const { result, value } => self.set(*result, *value),
+            Op::ConstArray { result, data } => self.values[result.index()] = Datum::Array(data.clone()),
+            Op::Scalar { result, op, operands, token: _ } => {
+                let mut scalars = [false.into(); 3];
+                operands.iter().zip(&mut scalars).for_each(|(&operand, scalar)| *scalar = self.scalar(operand));
+                self.set(*result, op.eval(&scalars));
+            }
+            Op::Check { result, token, holds, fault } => {
+                let reached = self.scalar(*token).is_true();
+                if reached && !self.scalar(*holds).is_true() {
+                    return Err(Box::new(Stop::Failed(fault.map(|&value| self.scalar(value)))));
+                }
+                self.set(*result, reached);
+            }
+            Op::Load(load) if self.scalar(load.token).is_true() => {
+                let position = self.position(&load.shape, &load.index);
+                let element = self.array(load.array).get(position);
+                self.set(load.result, element);
+            }
+            Op::If(branch) if self.scalar(branch.token).is_true() => self.branch(branch)?,
+            Op::Nest(nest) if self.scalar(nest.token).is_true() => self.nest(nest)?,
+            Op::Load(_) | Op::If(_) | Op::Nest(_) => self.clear(&op.results()),
+            Op::Loop(repeated) => self.repeat(repeated)?,
+        }
+        Ok(())
+    }
+
+    fn branch(&mut self, branch: &If) -> Outcome {
+        let taken = self.scalar(branch.condition).is_true();
+        self.block(if taken { &branch.then } else { &branch.otherwise })?;
+        let given = self.data(branch.merges.iter().map(|merge| if taken { merge.then } else { merge.otherwise }));
+        self.assign(branch.merges.iter().map(|merge| merge.result), given);
+        Ok(())
+    }
+
+    fn repeat(&mut self, repeated: &Loop) -> Outcome {
+        let fields = || repeated.carried.iter();
+        let mut state = self.data(fields().map(|field| field.initial));
+        let mut step = 0i64;
+        while self.scalar(repeated.token).is_true() {
+            self.assign(fields().map(|field| field.state), state.clone());
+            let goes_on = match &repeated.repeat {
+                Repeat::Count { count, index } => {
+                    self.set(*index, step);
+                    i128::from(step) < self.scalar(*count).int()
+                }
+                Repeat::While { test, condition } => {
+                    self.block(test)?;
+                    self.scalar(*condition).is_true()
+                }
+            };
+            if !goes_on {
+                break;
+            }
+            self.block(&repeated.body)?;
+            (state, step) = (self.data(fields().map(|field| field.next)), step + 1);
+        }
+        self.assign(fields().map(|field| field.result), state);
+        Ok(())
+    }
+
+    fn combine(&mut self, combiner: &Combiner, left: Option<&Vec<Scalar>>, right: &[Scalar]) -> Outcome<Vec<Scalar>> {
+        let Some(left) = left else { return Ok(right.to_vec()) };
+        self.set_all(&combiner.left, left);
+        self.set_all(&combiner.right, right);
+        self.block(&combiner.block)?;
+        Ok(self.scalars(&combiner.results))
+    }
+
+    fn nest(&mut self, nest: &Nest) -> Outcome {
+        let extents: Vec<i64> = nest.extents.iter().map(|&extent| self.scalar(extent).int() as i64).collect();
+        let size = extents.iter().fold(1i64, |size, &extent| size.wrapping_mul(extent));
+        self.start_sinks(nest, size as usize)?;
+        let initial = nest.fold.as_ref().and_then(|fold| Some(self.scalars(fold.initial.as_ref()?)));
+        let mut subtrees: Vec<Subtree> = Vec::new();
+        let so_far = |subtrees: &[Subtree]| subtrees.last().map(|last| last.prefix.clone()).or_else(|| initial.clone());
+        for position in 0..size {
+            let mut rest = position;
+            for (&index, &extent) in nest.index.iter().zip(&extents).rev() {
+                self.set(index, rest % extent);
+                rest /= extent;
+            }
+            self.block(&nest.body)?;
+            if let Some(fold) = &nest.fold {
+                let before = so_far(&subtrees);
+                let (mut height, mut total) = (0, self.scalars(&fold.items));
+                while let Some(sibling) = subtrees.pop_if(|last| last.height == height) {
+                    (height, total) = (height + 1, self.combine(&fold.combiner, Some(&sibling.total), &total)?);
+                }
+                let prefix = self.combine(&fold.combiner, so_far(&subtrees).as_ref(), &total)?;
+                if let Some(scan) = &fold.scan {
+                    self.set_all(&scan.prefixes, before.as_ref().filter(|_| scan.exclusive).unwrap_or(&prefix));
+                    self.block(&scan.after)?;
+                }
+                subtrees.push(Subtree { height, total, prefix });
+            }
+            for store in &nest.stores {
+                let (position, value) = (self.position(&nest.extents, &store.index), self.scalar(store.value));
+                self.array(store.result).set(position, value);
+            }
+            nest.scatters.iter().try_for_each(|scatter| self.scatter(scatter))?;
+        }
+        if let Some(fold) = &nest.fold {
+            self.clear(&fold.totals);
+            self.set_all(&fold.totals, &so_far(&subtrees).unwrap_or_default());
+        }
+        Ok(())
+    }
+
+    fn start_sinks(&mut self, nest: &Nest, size: usize) -> Outcome {
+        for store in &nest.stores {
+            let element = self.graph.types.element(store.result);
+            let zeros =
+                ArrayData::zeros(element, size).ok_or(Stop::OutOfMemory { bytes: (size * element.size()) as u64 })?;
+            self.values[store.result.index()] = Datum::Array(zeros);
+        }
+        for scatter in &nest.scatters {
+            self.assign(scatter.results.iter().copied(), self.data(scatter.destinations.iter().copied()));
+        }
+        Ok(())
+    }
+
+    fn scatter(&mut self, scatter: &Scatter) -> Outcome {
+        if !self.scalar(scatter.token).is_true() {
+            return Ok(());
+        }
+        let position = self.position(&scatter.shape, &scatter.index);
+        let mut element = self.scalars(&scatter.values);
+        if let Some(combiner) = &scatter.combiner {
+            let old = scatter.results.iter().map(|&result| self.array(result).get(position)).collect();
+            element = self.combine(combiner, Some(&old), &element)?;
+        }
+        scatter.results.iter().zip(element).for_each(|(&result, field)| self.array(result).set(position, field));
+        Ok(())
+    }
+}

@@ -1,0 +1,1 @@
+//! Prints a kernel as C with explicit vectors.

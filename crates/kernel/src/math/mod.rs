@@ -1,0 +1,1 @@
+//! Float functions as plain arithmetic.

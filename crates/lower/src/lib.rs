@@ -1,0 +1,1 @@
+//! Lowers the parts of a step to kernel code, for every target.

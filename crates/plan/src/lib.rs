@@ -1,0 +1,1 @@
+//! Turns a Graph into host instructions and kernel launches.

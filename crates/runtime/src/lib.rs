@@ -1,0 +1,1 @@
+//! Runs a Plan on a device.
