@@ -1,0 +1,136 @@
+//! Loads, stores and atomics. Each is checked for bounds and alignment, then for races, then for unwritten bytes: a read
+//! that comes too early is better named as a race.
+
+use super::code::Place;
+use super::launch::Launch;
+use super::order::Stamp;
+use super::race::Touch;
+use super::slots::Slot;
+use super::{Memory, Report, ReportKind};
+use warpfold_ir::kernel::{self, AtomicOp};
+use warpfold_ir::{BinaryOp, Scalar, ScalarOp, ScalarType};
+
+const WIDEST_PACK: usize = 16;
+
+impl Launch<'_, '_> {
+    pub fn load(&mut self, thread: usize, from: &Place, results: &[Slot]) -> Result<(), Report> {
+        let touch = if from.relaxed { Touch::RelaxedRead } else { Touch::Read };
+        let (first, frame) = (self.locate(thread, from, results.len())?, self.frame(thread));
+        for (index, &result) in (first..).zip(results) {
+            let value = self.touch(thread, from, index, touch)?.get(from.element, index);
+            let Some(value) = value else { return Err(self.unwritten(thread, from, index)) };
+            self.values[frame.at(result)] = value;
+        }
+        Ok(())
+    }
+
+    pub fn store(&mut self, thread: usize, to: &Place, values: &[Slot]) -> Result<(), Report> {
+        let touch = if to.relaxed { Touch::RelaxedWrite } else { Touch::Write };
+        let (first, frame) = (self.locate(thread, to, values.len())?, self.frame(thread));
+        for (index, &value) in (first..).zip(values) {
+            let value = self.values[frame.at(value)];
+            let memory = self.touch(thread, to, index, touch)?;
+            if memory.get(to.element, index) != Some(value) {
+                memory.set(index, value);
+                self.scheduler.progress();
+            }
+        }
+        Ok(())
+    }
+
+    pub fn atomic(&mut self, thread: usize, to: &Place, op: AtomicOp, value: Slot, result: Slot) -> Result<(), Report> {
+        let (index, frame) = (self.locate(thread, to, 1)?, self.frame(thread));
+        let Some(old) = self.memory(thread, to).get(to.element, index) else {
+            return Err(self.unwritten(thread, to, index));
+        };
+        let value = self.values[frame.at(value)];
+        let is_global_f32 = to.element == ScalarType::F32 && matches!(to.array, kernel::Memory::Global(_));
+        let new = match op {
+            AtomicOp::Combine(BinaryOp::Add) if is_global_f32 => {
+                Some(flush(ScalarOp::Binary(BinaryOp::Add).eval(&[flush(old), flush(value)])))
+            }
+            AtomicOp::Combine(op) => Some(ScalarOp::Binary(op).eval(&[old, value])),
+            AtomicOp::Exchange => Some(value),
+            AtomicOp::CompareExchange { expected } => {
+                (old == self.values[frame.at(self.program.slots.reg(expected))]).then_some(value)
+            }
+        };
+        let memory = self.touch(thread, to, index, if new.is_some() { Touch::Update } else { Touch::RelaxedRead })?;
+        if let Some(new) = new.filter(|&new| new != old) {
+            memory.set(index, new);
+            self.scheduler.progress();
+        }
+        self.values[frame.at(result)] = old;
+        Ok(())
+    }
+
+    #[inline]
+    fn memory(&mut self, thread: usize, place: &Place) -> &mut Memory {
+        match place.array {
+            kernel::Memory::Global(param) => self.memories[self.buffers[param as usize].memory],
+            kernel::Memory::Shared(array) => &mut self.seats[self.views[thread].seat()].shared[array as usize].0,
+        }
+    }
+
+    /// The index of the first of `count` elements, if they make a pack that is in bounds.
+    #[inline]
+    fn locate(&mut self, thread: usize, place: &Place, count: usize) -> Result<usize, Report> {
+        self.threads[thread].site = Some(place.site);
+        let index = self.values[self.frame(thread).at(place.index)].int();
+        let len = self.memory(thread, place).elements(place.element);
+        if index < 0 || index + count as i128 > len as i128 {
+            let message = format!("{} is out of bounds, as there are {len}", describe(place, index, count));
+            return Err(Report::new(ReportKind::OutOfBounds, message, [self.party(thread)]));
+        }
+        if !count.is_power_of_two() || count * place.element.size() > WIDEST_PACK || index as usize & (count - 1) != 0 {
+            let pack = describe(place, index, count);
+            let message = format!("{pack} must be aligned, a power of two, and {WIDEST_PACK} bytes at most");
+            return Err(Report::new(ReportKind::BadPack, message, [self.party(thread)]));
+        }
+        Ok(index as usize)
+    }
+
+    /// Records an access to an element, and gives the memory that holds it.
+    #[inline]
+    fn touch(&mut self, thread: usize, place: &Place, index: usize, touch: Touch) -> Result<&mut Memory, Report> {
+        let view = &mut self.views[thread];
+        let shadow = match place.array {
+            kernel::Memory::Global(param) => self.buffers[param as usize].shadow.as_mut(),
+            kernel::Memory::Shared(array) => Some(&mut self.seats[view.seat()].shared[array as usize].1),
+        };
+        if let Some(shadow) = shadow
+            && let Err(earlier) =
+                shadow.record(index, touch, self.history.stamp(view, place.site), view, &mut self.history)
+        {
+            return Err(self.race(thread, place, index, earlier));
+        }
+        Ok(self.memory(thread, place))
+    }
+
+    #[cold]
+    fn race(&self, thread: usize, place: &Place, index: usize, earlier: Stamp) -> Report {
+        let message = format!("data race on {}", describe(place, index as i128, 1));
+        Report::new(ReportKind::Race, message, [self.party_of(earlier), self.party(thread)])
+    }
+
+    #[cold]
+    fn unwritten(&self, thread: usize, place: &Place, index: usize) -> Report {
+        let message = format!("{} is read but unwritten", describe(place, index as i128, 1));
+        Report::new(ReportKind::Unwritten, message, [self.party(thread)])
+    }
+}
+
+#[cold]
+fn describe(place: &Place, index: i128, count: usize) -> String {
+    let pack = if count == 1 { String::new() } else { format!("the pack of {count} at ") };
+    match place.array {
+        kernel::Memory::Global(param) => format!("{pack}element {index} of parameter {param} ({})", place.element),
+        kernel::Memory::Shared(array) => format!("{pack}element {index} of shared array {array} ({})", place.element),
+    }
+}
+
+/// Turns a subnormal `f32` into the zero of its sign.
+fn flush(value: Scalar) -> Scalar {
+    let float = f32::from_bits(value.bits() as u32);
+    if float.is_subnormal() { 0f32.copysign(float).into() } else { value }
+}

@@ -1,0 +1,87 @@
+//! Bytes that know whether they have been written.
+
+use super::{Report, ReportKind};
+use warpfold_ir::{Scalar, ScalarType};
+
+/// A buffer of a simulated GPU.
+#[derive(Clone)]
+pub struct Memory {
+    bytes: Vec<u8>,
+    /// 1 for each byte that has been written, so that an element's marks load as one word.
+    written: Vec<u8>,
+}
+
+const ALL_WRITTEN: u64 = u64::from_le_bytes([1; 8]);
+
+impl Memory {
+    /// Memory of which no byte is written.
+    pub fn new(bytes: usize) -> Self {
+        Self { bytes: vec![0; bytes], written: vec![0; bytes] }
+    }
+
+    /// Copies `bytes` in. Panics if they do not fit.
+    pub fn write(&mut self, offset: usize, bytes: &[u8]) {
+        self.bytes[offset..][..bytes.len()].copy_from_slice(bytes);
+        self.written[offset..][..bytes.len()].fill(1);
+    }
+
+    /// Copies `bytes` out, unless one of them is unwritten or out of bounds.
+    pub fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<(), Report> {
+        let Some(written) = self.written.get(offset..).and_then(|rest| rest.get(..bytes.len())) else {
+            let message = format!("the host reads {} bytes at {offset} of {}", bytes.len(), self.bytes.len());
+            return Err(Report::new(ReportKind::OutOfBounds, message, []));
+        };
+        if let Some(first) = written.iter().position(|&mark| mark == 0) {
+            let message = format!("the host reads byte {} of {}, which is unwritten", offset + first, self.bytes.len());
+            return Err(Report::new(ReportKind::Unwritten, message, []));
+        }
+        bytes.copy_from_slice(&self.bytes[offset..][..bytes.len()]);
+        Ok(())
+    }
+
+    pub(super) fn forget(&mut self) {
+        self.written.fill(0);
+    }
+
+    #[inline]
+    pub(super) fn elements(&self, ty: ScalarType) -> usize {
+        self.bytes.len() >> ty.size().trailing_zeros()
+    }
+
+    /// The element at `index`, if all of it is written.
+    #[inline]
+    pub(super) fn get(&self, ty: ScalarType, index: usize) -> Option<Scalar> {
+        let bits = match ty.size() {
+            1 => self.get_bits::<1>(index),
+            2 => self.get_bits::<2>(index),
+            4 => self.get_bits::<4>(index),
+            _ => self.get_bits::<8>(index),
+        };
+        Some(Scalar::from_bits(ty, bits?))
+    }
+
+    #[inline]
+    pub(super) fn set(&mut self, index: usize, value: Scalar) {
+        match value.ty().size() {
+            1 => self.set_bits::<1>(index, value.bits()),
+            2 => self.set_bits::<2>(index, value.bits()),
+            4 => self.set_bits::<4>(index, value.bits()),
+            _ => self.set_bits::<8>(index, value.bits()),
+        }
+    }
+
+    // A constant size makes each copy one move.
+    #[inline]
+    fn get_bits<const SIZE: usize>(&self, index: usize) -> Option<u64> {
+        let (mut bits, mut marks) = ([0; 8], [1; 8]);
+        bits[..SIZE].copy_from_slice(&self.bytes[index * SIZE..][..SIZE]);
+        marks[..SIZE].copy_from_slice(&self.written[index * SIZE..][..SIZE]);
+        (u64::from_le_bytes(marks) == ALL_WRITTEN).then_some(u64::from_le_bytes(bits))
+    }
+
+    #[inline]
+    fn set_bits<const SIZE: usize>(&mut self, index: usize, bits: u64) {
+        self.bytes[index * SIZE..][..SIZE].copy_from_slice(&bits.to_le_bytes()[..SIZE]);
+        self.written[index * SIZE..][..SIZE].copy_from_slice(&[1; SIZE]);
+    }
+}

@@ -1,0 +1,105 @@
+//! What kernels compute, and how the seed orders them.
+
+use super::*;
+use std::collections::HashSet;
+use warpfold_ir::BinaryOp;
+use warpfold_ir::ScalarType::{F32, I32};
+use warpfold_ir::kernel::{Length, Scope};
+
+#[test]
+fn values_outlive_the_loops_and_branches_that_use_them() {
+    let kernel = simulation(|k| {
+        let (out, factor, total) = (k.buffer_param(U32), thread(k) + 2, k.variables(&[k.int(U32, 0)]));
+        k.for_loop(-2, thread(k).cast(I32) - 3, 3, |index| {
+            let rest = k.variables(&[(index + 2).cast(U32) * factor]);
+            let halve = || {
+                let (value, sum) = (rest.get()[0], total.get()[0]);
+                total.set(&k.if_else((value & 1).eq(1), || vec![sum + value], || vec![sum ^ factor]));
+                rest.set(&[value / 2]);
+            };
+            k.while_loop(|| rest.get()[0].ne(0), halve);
+        });
+        k.each_lane(|| out.store(thread(k), total.get()[0]));
+    });
+    let expected = |thread: u32| {
+        let (factor, mut total) = (thread + 2, 0);
+        for index in (0..thread.saturating_sub(1)).step_by(3) {
+            let mut rest = index * factor;
+            while rest != 0 {
+                total = if rest & 1 == 1 { total + rest } else { total ^ factor };
+                rest /= 2;
+            }
+        }
+        total
+    };
+    assert_gives(&kernel, 1, 64, &[unwritten(64)], &Vec::from_iter((0..64).map(expected)));
+}
+
+#[test]
+fn a_long_chain_needs_few_slots_and_no_code_for_constants() {
+    let kernel = simulation(|k| k.buffer_param(U32).store(thread(k), (1..=1000).fold(thread(k), |sum, n| sum + n)));
+    assert!(kernel.program.slots.private <= 2 && kernel.program.code.len() < 1010);
+    assert_gives(&kernel, 1, 32, &[unwritten(32)], &Vec::from_iter(500_500..500_532));
+}
+
+#[test]
+fn shuffles_stay_within_their_warp() {
+    let kernel = simulation(|k| {
+        let own = [thread(k)];
+        let (lower, higher) = (k.shuffle_from_lower(&own, 3)[0], k.shuffle_from_higher(&own, 5)[0]);
+        k.buffer_param(U32).store(thread(k), lower | (higher << 8) | (k.broadcast(&own, 9)[0] << 16));
+    });
+    let expected = |own: u32| {
+        let (lower, higher) = (if own % 32 >= 3 { own - 3 } else { own }, if own % 32 < 27 { own + 5 } else { own });
+        lower | (higher << 8) | ((own / 32 * 32 + 9) << 16)
+    };
+    assert_gives(&kernel, 1, 64, &[unwritten(64)], &Vec::from_iter((0..64).map(expected)));
+}
+
+#[test]
+fn a_scalar_argument_can_size_a_shared_array() {
+    let kernel = simulation(|k| k.shared_sized_by(U32, k.scalar_param(U32)).store(thread(k), 0));
+    let launch =
+        |len: u32| kernel.run(2, 32, &[Argument::Scalar(len.into())], &mut [], 0).map_err(|report| report.kind);
+    assert_eq!([launch(32), launch(31)], [Ok(()), Err(ReportKind::OutOfBounds)]);
+}
+
+#[test]
+fn only_global_float_atomics_flush_subnormals() {
+    let (tiny, least) = (f64::from(f32::from_bits(1)), f32::MIN_POSITIVE);
+    let kernel = simulation(|k| {
+        let (out, cell) = (k.buffer_param(F32), k.shared(F32, Length::Fixed(1)));
+        k.when(thread(k).eq(0), || cell.store(0, 0.0));
+        k.barrier(Scope::Block);
+        cell.atomic_combine(BinaryOp::Add, 0, tiny);
+        out.atomic_combine(BinaryOp::Add, 0, tiny);
+        k.barrier(Scope::Block);
+        k.when(thread(k).eq(0), || {
+            out.atomic_combine(BinaryOp::Add, 1, f64::from(-1.5 * least));
+            out.store(2, cell.load(0));
+        });
+    });
+    let buffers = [words([least.to_bits(), least.to_bits(), 0])];
+    assert_gives(&kernel, 1, 32, &buffers, &[least.to_bits(), (-0f32).to_bits(), 32]);
+}
+
+#[test]
+fn the_seed_alone_decides_the_order() {
+    let kernel = simulation(|k| {
+        let ticket = k.buffer_param(U32).atomic_combine(BinaryOp::Add, 0, 1);
+        k.buffer_param(U32).store(ticket, block(k) * 32 + thread(k));
+    });
+    let order = |seed| run(&kernel, 4, 32, &[zeros(1), unwritten(128)], seed).unwrap();
+    assert_eq!(order(1), order(1));
+    let orders: HashSet<_> = (0..SEEDS).map(order).collect();
+    assert_eq!(orders.len() as u64, SEEDS);
+    assert_eq!(orders.iter().map(|order| order[0] / 32).collect::<HashSet<_>>().len(), 4, "any block may start first");
+    assert_eq!(run(&kernel, 0, 32, &[zeros(1), zeros(1)], 0), Ok(vec![0]), "an empty grid does nothing");
+}
+
+#[test]
+fn a_simulation_runs_on_any_host_thread() {
+    let (kernel, buffers) = (simulation(|k| k.buffer_param(U32).store(thread(k), 1)), [zeros(32)]);
+    let results = std::thread::scope(|scope| scope.spawn(|| run(&kernel, 1, 32, &buffers, 0)).join());
+    assert_eq!(results.unwrap(), Ok(vec![1; 32]));
+}
