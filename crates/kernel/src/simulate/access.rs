@@ -17,7 +17,7 @@ impl Launch<'_, '_> {
         let touch = if from.relaxed { Touch::RelaxedRead } else { Touch::Read };
         let (first, frame) = (self.locate(thread, from, results.len())?, self.frame(thread));
         for (index, &result) in (first..).zip(results) {
-            let value = self.touch(thread, from, index, touch)?.get(from.element, index);
+            let value = self.touch(thread, from, index, touch)?.get(from.size, index);
             let Some(value) = value else { return Err(self.unwritten(thread, from, index)) };
             self.values[frame.at(result)] = value;
         }
@@ -30,8 +30,8 @@ impl Launch<'_, '_> {
         for (index, &value) in (first..).zip(values) {
             let value = self.values[frame.at(value)];
             let memory = self.touch(thread, to, index, touch)?;
-            if memory.get(to.element, index) != Some(value) {
-                memory.set(index, value);
+            if memory.get(to.size, index) != Some(value) {
+                memory.set(to.size, index, value);
                 self.scheduler.progress();
             }
         }
@@ -40,16 +40,18 @@ impl Launch<'_, '_> {
 
     pub fn atomic(&mut self, thread: usize, to: &Place, op: AtomicOp, value: Slot, result: Slot) -> Result<(), Report> {
         let (index, frame) = (self.locate(thread, to, 1)?, self.frame(thread));
-        let Some(old) = self.memory(thread, to).get(to.element, index) else {
+        let Some(old) = self.memory(thread, to).get(to.size, index) else {
             return Err(self.unwritten(thread, to, index));
         };
         let value = self.values[frame.at(value)];
         let is_global_f32 = to.element == ScalarType::F32 && matches!(to.array, kernel::Memory::Global(_));
+        let combine =
+            |op, a, b| ScalarOp::Binary(op).eval(&[a, b].map(|bits| Scalar::from_bits(to.element, bits))).bits();
         let new = match op {
             AtomicOp::Combine(BinaryOp::Add) if is_global_f32 => {
-                Some(flush(ScalarOp::Binary(BinaryOp::Add).eval(&[flush(old), flush(value)])))
+                Some(flush(combine(BinaryOp::Add, flush(old), flush(value))))
             }
-            AtomicOp::Combine(op) => Some(ScalarOp::Binary(op).eval(&[old, value])),
+            AtomicOp::Combine(op) => Some(combine(op, old, value)),
             AtomicOp::Exchange => Some(value),
             AtomicOp::CompareExchange { expected } => {
                 (old == self.values[frame.at(self.program.slots.reg(expected))]).then_some(value)
@@ -57,14 +59,14 @@ impl Launch<'_, '_> {
         };
         let memory = self.touch(thread, to, index, if new.is_some() { Touch::Update } else { Touch::RelaxedRead })?;
         if let Some(new) = new.filter(|&new| new != old) {
-            memory.set(index, new);
+            memory.set(to.size, index, new);
             self.scheduler.progress();
         }
         self.values[frame.at(result)] = old;
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn memory(&mut self, thread: usize, place: &Place) -> &mut Memory {
         match place.array {
             kernel::Memory::Global(param) => self.memories[self.buffers[param as usize].memory],
@@ -73,16 +75,16 @@ impl Launch<'_, '_> {
     }
 
     /// The index of the first of `count` elements, if they make a pack that is in bounds.
-    #[inline]
+    #[inline(always)]
     fn locate(&mut self, thread: usize, place: &Place, count: usize) -> Result<usize, Report> {
         self.threads[thread].site = Some(place.site);
-        let index = self.values[self.frame(thread).at(place.index)].int();
-        let len = self.memory(thread, place).elements(place.element);
+        let index = place.index_type.value(self.values[self.frame(thread).at(place.index)]);
+        let len = self.memory(thread, place).elements(place.size);
         if index < 0 || index + count as i128 > len as i128 {
             let message = format!("{} is out of bounds, as there are {len}", describe(place, index, count));
             return Err(Report::new(ReportKind::OutOfBounds, message, [self.party(thread)]));
         }
-        if !count.is_power_of_two() || count * place.element.size() > WIDEST_PACK || index as usize & (count - 1) != 0 {
+        if !count.is_power_of_two() || count * place.size > WIDEST_PACK || index as usize & (count - 1) != 0 {
             let pack = describe(place, index, count);
             let message = format!("{pack} must be aligned, a power of two, and {WIDEST_PACK} bytes at most");
             return Err(Report::new(ReportKind::BadPack, message, [self.party(thread)]));
@@ -91,7 +93,7 @@ impl Launch<'_, '_> {
     }
 
     /// Records an access to an element, and gives the memory that holds it.
-    #[inline]
+    #[inline(always)]
     fn touch(&mut self, thread: usize, place: &Place, index: usize, touch: Touch) -> Result<&mut Memory, Report> {
         let view = &mut self.views[thread];
         let shadow = match place.array {
@@ -130,7 +132,7 @@ fn describe(place: &Place, index: i128, count: usize) -> String {
 }
 
 /// Turns a subnormal `f32` into the zero of its sign.
-fn flush(value: Scalar) -> Scalar {
-    let float = f32::from_bits(value.bits() as u32);
-    if float.is_subnormal() { 0f32.copysign(float).into() } else { value }
+fn flush(bits: u64) -> u64 {
+    let float = f32::from_bits(bits as u32);
+    if float.is_subnormal() { 0f32.copysign(float).to_bits().into() } else { bits }
 }

@@ -1,11 +1,12 @@
 //! Flattens a kernel to instructions, so that all of a stopped thread's state is a program counter and its slots.
 
+use super::arithmetic::{Arithmetic, Integer};
 use super::slots::{Slot, Slots};
 use rustc_hash::FxHashMap;
 use warpfold_ir::kernel::{
     self, Access, Address, AtomicOp, Kernel, Param, Reg, Scope, SharedArray, Source, Special, Stmt,
 };
-use warpfold_ir::{Location, ScalarOp, ScalarType};
+use warpfold_ir::{Location, ScalarType};
 
 /// A position among [`Program::sites`].
 pub(super) type Site = u16;
@@ -14,7 +15,7 @@ pub(super) type Site = u16;
 pub(super) enum Instruction {
     Compute {
         result: Slot,
-        op: ScalarOp,
+        op: Arithmetic,
         operands: [Slot; 3],
     },
     Copy {
@@ -23,11 +24,11 @@ pub(super) enum Instruction {
     },
     Thread {
         result: Slot,
-        ty: ScalarType,
+        ty: Integer,
     },
     Block {
         result: Slot,
-        ty: ScalarType,
+        ty: Integer,
     },
     Jump {
         to: u32,
@@ -40,6 +41,7 @@ pub(super) enum Instruction {
     Enter {
         index: Slot,
         start: Slot,
+        ty: Integer,
         end: Slot,
         to: u32,
     },
@@ -47,6 +49,7 @@ pub(super) enum Instruction {
     Step {
         index: Slot,
         step: Slot,
+        ty: Integer,
         end: Slot,
         to: u32,
     },
@@ -70,7 +73,10 @@ pub(super) enum Effect {
 pub(super) struct Place {
     pub array: kernel::Memory,
     pub element: ScalarType,
+    /// The element's size in bytes.
+    pub size: usize,
     pub index: Slot,
+    pub index_type: Integer,
     pub relaxed: bool,
     pub site: Site,
 }
@@ -135,21 +141,22 @@ impl<'k> Flattener<'k> {
     }
 
     fn stmt(&mut self, stmt: &'k Stmt) {
-        let slots = self.slots;
+        let (kernel, slots) = (self.kernel, self.slots);
         let slot = |reg: &Reg| slots.reg(*reg);
+        let integer = |reg: &Reg| Integer::new(kernel.type_of(*reg));
         match stmt {
             Stmt::Const { .. } | Stmt::Special { which: Special::BlockSize | Special::GridSize, .. } => {
                 unreachable!("invariants have no code")
             }
             Stmt::Compute { result, op, operands } => {
-                let operands = slots.operands(operands);
-                self.code.push(Instruction::Compute { result: slot(result), op: *op, operands });
+                let (op, operands) = (Arithmetic::new(*op, kernel.type_of(operands[0])), slots.operands(operands));
+                self.code.push(Instruction::Compute { result: slot(result), op, operands });
             }
             Stmt::Special { result, which: Special::Thread } => {
-                self.code.push(Instruction::Thread { result: slot(result), ty: self.kernel.type_of(*result) });
+                self.code.push(Instruction::Thread { result: slot(result), ty: integer(result) });
             }
             Stmt::Special { result, which: Special::Block } => {
-                self.code.push(Instruction::Block { result: slot(result), ty: self.kernel.type_of(*result) });
+                self.code.push(Instruction::Block { result: slot(result), ty: integer(result) });
             }
             Stmt::Declare { var, value } | Stmt::Set { var, value } => self.copy(slots.var(*var), slot(value)),
             Stmt::Get { result, var } => self.copy(slot(result), slots.var(*var)),
@@ -196,11 +203,12 @@ impl<'k> Flattener<'k> {
                 self.code[unless] = Instruction::JumpUnless { condition: slot(condition), to: self.here() };
             }
             Stmt::For { index, start, end, step, unroll: _, body } => {
+                let ty = integer(index);
                 let [index, start, end, step] = [index, start, end, step].map(slot);
                 let enter = self.reserve();
                 self.stmts(body);
-                self.code.push(Instruction::Step { index, step, end, to: enter as u32 + 1 });
-                self.code[enter] = Instruction::Enter { index, start, end, to: self.here() };
+                self.code.push(Instruction::Step { index, step, ty, end, to: enter as u32 + 1 });
+                self.code[enter] = Instruction::Enter { index, start, ty, end, to: self.here() };
             }
             Stmt::EachLane(body) => self.stmts(body),
         }
@@ -236,7 +244,9 @@ impl<'k> Flattener<'k> {
         Place {
             array: address.memory,
             element: self.kernel.element(address.memory),
+            size: self.kernel.element(address.memory).size(),
             index: self.slots.reg(address.index),
+            index_type: Integer::new(self.kernel.type_of(address.index)),
             relaxed: access == Access::Relaxed,
             site: self.site(action, at),
         }

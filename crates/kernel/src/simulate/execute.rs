@@ -3,7 +3,6 @@
 use super::code::{Effect, Instruction};
 use super::launch::Launch;
 use super::{Party, Report, ReportKind};
-use warpfold_ir::Scalar;
 
 impl<'a> Launch<'a, '_> {
     /// Runs `thread` until it waits or ends, or has made so many accesses.
@@ -41,39 +40,38 @@ impl<'a> Launch<'a, '_> {
             let instruction = &code[pc as usize];
             pc += 1;
             match *instruction {
-                Instruction::Compute { result, op, operands: [a, b, c] } => {
-                    values[frame.at(result)] =
-                        op.eval(&[values[frame.at(a)], values[frame.at(b)], values[frame.at(c)]]);
+                Instruction::Compute { result, ref op, operands: [a, b, c] } => {
+                    values[frame.at(result)] = op.apply(values[frame.at(a)], values[frame.at(b)], values[frame.at(c)]);
                 }
                 Instruction::Copy { result, value } => values[frame.at(result)] = values[frame.at(value)],
                 Instruction::Thread { result, ty } => {
-                    values[frame.at(result)] = Scalar::from_bits(ty, self.views[thread].thread().into());
+                    values[frame.at(result)] = ty.wrap(self.views[thread].thread().into());
                 }
                 Instruction::Block { result, ty } => {
-                    values[frame.at(result)] = Scalar::from_bits(ty, self.views[thread].block().into());
+                    values[frame.at(result)] = ty.wrap(self.views[thread].block().into());
                 }
                 Instruction::Jump { to } => pc = to,
                 Instruction::JumpUnless { condition, to } => {
-                    if !values[frame.at(condition)].is_true() {
+                    if values[frame.at(condition)] == 0 {
                         pc = to;
                     }
                 }
-                Instruction::Enter { index, start, end, to } => {
+                Instruction::Enter { index, start, ty, end, to } => {
                     let start = values[frame.at(start)];
-                    if start.int() >= values[frame.at(end)].int() {
+                    if !ty.less(start, values[frame.at(end)]) {
                         pc = to;
                     }
                     values[frame.at(index)] = start;
                 }
-                Instruction::Step { index, step, end, to } => {
+                Instruction::Step { index, step, ty, end, to } => {
                     let (old, step) = (values[frame.at(index)], values[frame.at(step)]);
-                    let new = Scalar::from_bits(old.ty(), old.bits().wrapping_add(step.bits()));
-                    if new.int() <= old.int() || step.int() < 0 {
+                    let new = ty.wrap(old.wrapping_add(step));
+                    if !ty.less(old, new) || ty.is_negative(step) {
                         let party = Party { action: "loops", ..self.party(thread) };
-                        let message = format!("a loop cannot step from {old:?} by {step:?}");
+                        let message = format!("a loop cannot step from {} by {}", ty.value(old), ty.value(step));
                         return Err(Report::new(ReportKind::BadStep, message, [party]));
                     }
-                    if new.int() < values[frame.at(end)].int() {
+                    if ty.less(new, values[frame.at(end)]) {
                         pc = to;
                     }
                     values[frame.at(index)] = new;

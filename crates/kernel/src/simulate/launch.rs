@@ -8,8 +8,8 @@ use super::schedule::{Scheduler, Turn};
 use super::slots::{Invariant, Slot};
 use super::{Argument, Memory, Party, Report, ReportKind};
 use std::ops::Range;
+use warpfold_ir::Scalar;
 use warpfold_ir::kernel::{Param, SharedArray, WARP};
-use warpfold_ir::{Scalar, ScalarType};
 
 const LARGEST_BLOCK: u32 = 1024;
 
@@ -24,8 +24,8 @@ pub(super) struct Launch<'a, 'm> {
     pub warps: Vec<Meeting>,
     pub threads: Vec<Thread>,
     pub views: Vec<View>,
-    /// The invariants, then the private slots of each resident thread.
-    pub values: Vec<Scalar>,
+    /// The bits of the invariants, then of the private slots of each resident thread.
+    pub values: Vec<u64>,
     pub history: History,
     pub scheduler: Scheduler,
 }
@@ -112,17 +112,18 @@ impl<'a, 'm> Launch<'a, 'm> {
         let scheduler = Scheduler::new(grid, block as usize, seed);
         let threads = scheduler.seats() * block as usize;
 
-        let mut values = Vec::with_capacity(program.slots.invariants.len() + threads * program.slots.private);
+        let mut invariants = Vec::with_capacity(program.slots.invariants.len());
         for invariant in &program.slots.invariants {
-            values.push(match *invariant {
+            invariants.push(match *invariant {
                 Invariant::Constant(value) => value,
                 Invariant::Argument(position) => scalar(position),
                 Invariant::BlockSize(ty) => Scalar::from_int(ty, block.into()),
                 Invariant::GridSize(ty) => Scalar::from_int(ty, grid.into()),
-                Invariant::Compute(op, operands) => op.eval(&operands.map(|slot| values[slot as usize])),
+                Invariant::Compute(op, operands) => op.eval(&operands.map(|slot| invariants[slot as usize])),
             });
         }
-        values.resize(values.len() + threads * program.slots.private, Scalar::zero(ScalarType::Bool));
+        let mut values: Vec<_> = invariants.into_iter().map(Scalar::bits).collect();
+        values.resize(values.len() + threads * program.slots.private, 0);
 
         let buffer = |(argument, &mutable): (&Argument, &bool)| Buffer {
             memory: if let Argument::Buffer(memory) = *argument { memory } else { usize::MAX },

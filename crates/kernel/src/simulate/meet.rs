@@ -8,7 +8,7 @@ use super::launch::Launch;
 use super::slots::Slot;
 use super::{Report, ReportKind};
 use std::ops::Range;
-use warpfold_ir::Scalar;
+
 use warpfold_ir::kernel::{Scope, Source, WARP};
 
 const LANES: usize = WARP as usize;
@@ -56,9 +56,8 @@ impl Launch<'_, '_> {
     ) -> Result<(), Report> {
         self.threads[thread].site = Some(site);
         let Some(lanes) = self.meet_warp(thread)? else { return Ok(()) };
-        let gather = |slot| -> [Scalar; LANES] {
-            std::array::from_fn(|lane| self.values[self.frame(lanes.start + lane).at(slot)])
-        };
+        let gather =
+            |slot| -> [u64; LANES] { std::array::from_fn(|lane| self.values[self.frame(lanes.start + lane).at(slot)]) };
         let values = gather(value);
         // Lane `l` reads lane `l * stride + offset`.
         let (stride, offset) = match source {
@@ -71,7 +70,7 @@ impl Launch<'_, '_> {
                     let parties = [self.party(lanes.start), self.party(lanes.start + other)];
                     return Err(Report::new(ReportKind::Divergence, message, parties));
                 }
-                (0, named[0].int())
+                (0, named[0].into())
             }
         };
         for lane in 0..LANES {

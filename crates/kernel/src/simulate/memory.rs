@@ -1,7 +1,6 @@
 //! Bytes that know whether they have been written.
 
 use super::{Report, ReportKind};
-use warpfold_ir::{Scalar, ScalarType};
 
 /// A buffer of a simulated GPU.
 #[derive(Clone)]
@@ -10,8 +9,6 @@ pub struct Memory {
     /// 1 for each byte that has been written, so that an element's marks load as one word.
     written: Vec<u8>,
 }
-
-const ALL_WRITTEN: u64 = u64::from_le_bytes([1; 8]);
 
 impl Memory {
     /// Memory of which no byte is written.
@@ -43,45 +40,44 @@ impl Memory {
         self.written.fill(0);
     }
 
-    #[inline]
-    pub(super) fn elements(&self, ty: ScalarType) -> usize {
-        self.bytes.len() >> ty.size().trailing_zeros()
+    /// How many elements of `size` bytes fit.
+    #[inline(always)]
+    pub(super) fn elements(&self, size: usize) -> usize {
+        self.bytes.len() >> size.trailing_zeros()
     }
 
-    /// The element at `index`, if all of it is written.
+    /// The bits of the element at `index`, if all of it is written.
     #[inline]
-    pub(super) fn get(&self, ty: ScalarType, index: usize) -> Option<Scalar> {
-        let bits = match ty.size() {
+    pub(super) fn get(&self, size: usize, index: usize) -> Option<u64> {
+        match size {
             1 => self.get_bits::<1>(index),
             2 => self.get_bits::<2>(index),
             4 => self.get_bits::<4>(index),
             _ => self.get_bits::<8>(index),
-        };
-        Some(Scalar::from_bits(ty, bits?))
+        }
     }
 
     #[inline]
-    pub(super) fn set(&mut self, index: usize, value: Scalar) {
-        match value.ty().size() {
-            1 => self.set_bits::<1>(index, value.bits()),
-            2 => self.set_bits::<2>(index, value.bits()),
-            4 => self.set_bits::<4>(index, value.bits()),
-            _ => self.set_bits::<8>(index, value.bits()),
+    pub(super) fn set(&mut self, size: usize, index: usize, bits: u64) {
+        match size {
+            1 => self.set_bits::<1>(index, bits),
+            2 => self.set_bits::<2>(index, bits),
+            4 => self.set_bits::<4>(index, bits),
+            _ => self.set_bits::<8>(index, bits),
         }
     }
 
     // A constant size makes each copy one move.
-    #[inline]
+    #[inline(always)]
     fn get_bits<const SIZE: usize>(&self, index: usize) -> Option<u64> {
-        let (mut bits, mut marks) = ([0; 8], [1; 8]);
-        bits[..SIZE].copy_from_slice(&self.bytes[index * SIZE..][..SIZE]);
-        marks[..SIZE].copy_from_slice(&self.written[index * SIZE..][..SIZE]);
-        (u64::from_le_bytes(marks) == ALL_WRITTEN).then_some(u64::from_le_bytes(bits))
+        let mut bits = [0; 8];
+        *bits.first_chunk_mut::<SIZE>()? = self.bytes.as_chunks().0[index];
+        (self.written.as_chunks().0[index] == [1; SIZE]).then_some(u64::from_le_bytes(bits))
     }
 
-    #[inline]
+    #[inline(always)]
     fn set_bits<const SIZE: usize>(&mut self, index: usize, bits: u64) {
-        self.bytes[index * SIZE..][..SIZE].copy_from_slice(&bits.to_le_bytes()[..SIZE]);
-        self.written[index * SIZE..][..SIZE].copy_from_slice(&[1; SIZE]);
+        self.bytes.as_chunks_mut::<SIZE>().0[index] = bits.to_le_bytes().as_chunks().0[0];
+        self.written.as_chunks_mut().0[index] = [1; SIZE];
     }
 }

@@ -5,6 +5,7 @@
 //! the order that the kernel's barriers and fences promise, which finds a race whether or not it did harm in this run.
 
 mod access;
+mod arithmetic;
 mod code;
 mod execute;
 mod launch;

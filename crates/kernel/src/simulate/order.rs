@@ -7,14 +7,16 @@
 
 use super::code::Site;
 use super::schedule::MOST_RESIDENT;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use std::collections::BinaryHeap;
+use std::hash::BuildHasher;
 use warpfold_ir::kernel::{Scope, WARP};
 
 /// How many nodes near the root are tried before a search is started and kept.
 const GLANCE: usize = 32;
 
 const MOST_SEARCHES: usize = 64;
+const RECENT_UNIONS: usize = 1024;
 
 /// An access that has happened.
 #[derive(Clone, Copy, Default)]
@@ -47,7 +49,7 @@ struct Horizon {
 
 impl Horizon {
     /// Whether program order and barriers put an earlier access before the thread.
-    #[inline]
+    #[inline(always)]
     fn covers(&self, access: Stamp) -> bool {
         access.block == self.block
             && (access.time < self.block_barrier
@@ -121,26 +123,37 @@ struct Node {
     parents: [Past; 2],
 }
 
+impl Node {
+    fn has_parent(&self, past: Past) -> bool {
+        self.parents[0] == past || self.parents[1] == past
+    }
+}
+
 pub(super) struct History {
     now: u32,
     nodes: Vec<Node>,
-    /// Threads that learn the same things get the same node, and so share a search.
-    unions: FxHashMap<[Past; 2], Past>,
+    /// Recent unions, by a hash of their parents: threads that learn the same things get one node, and share a search.
+    unions: Vec<Past>,
     searches: FxHashMap<Past, Search>,
 }
 
 impl History {
     pub fn new() -> Self {
-        Self { now: 1, nodes: vec![Node::default()], unions: FxHashMap::default(), searches: FxHashMap::default() }
+        Self {
+            now: 1,
+            nodes: vec![Node::default()],
+            unions: vec![NOTHING; RECENT_UNIONS],
+            searches: FxHashMap::default(),
+        }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn stamp(&self, view: &View, site: Site) -> Stamp {
         Stamp { time: self.now, block: view.block(), thread: view.thread(), site }
     }
 
     /// Whether `access` happens before what the thread does next.
-    #[inline]
+    #[inline(always)]
     pub fn orders(&mut self, access: Stamp, view: &View) -> bool {
         access.time == 0 || view.horizon.covers(access) || self.contains(view.acquired, access)
     }
@@ -196,19 +209,19 @@ impl History {
         if new == NOTHING || new == old {
             return old;
         }
-        let (old_node, new_node) = (self.nodes[old.0 as usize], self.nodes[new.0 as usize]);
-        if old == NOTHING || new_node.parents.contains(&old) {
+        let (old_node, new_node) = (&self.nodes[old.0 as usize], &self.nodes[new.0 as usize]);
+        if old == NOTHING || new_node.has_parent(old) {
             return new;
         }
-        if old_node.parents.contains(&new) {
+        if old_node.has_parent(new) {
             return old;
         }
-        let next = Past(self.nodes.len() as u32);
-        let union = *self.unions.entry([new, old]).or_insert(next);
-        if union == next {
-            self.add(Node { time: old_node.time.max(new_node.time), fence: None, parents: [new, old] });
+        let union = Node { time: old_node.time.max(new_node.time), fence: None, parents: [new, old] };
+        let recent = FxBuildHasher.hash_one((new, old)) as usize % RECENT_UNIONS;
+        if self.nodes[self.unions[recent].0 as usize].parents != union.parents {
+            self.unions[recent] = self.add(union);
         }
-        union
+        self.unions[recent]
     }
 
     fn contains(&mut self, past: Past, access: Stamp) -> bool {

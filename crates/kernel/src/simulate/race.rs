@@ -23,7 +23,7 @@ pub(super) enum Touch {
 struct Witnesses([Stamp; 4]);
 
 impl Witnesses {
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, access: Stamp) {
         let previous = std::mem::replace(&mut self.0[0], access);
         if previous.block != access.block {
@@ -64,7 +64,7 @@ impl Shadow {
     }
 
     /// Records an access, or gives the earlier one that it races with.
-    #[inline]
+    #[inline(always)]
     pub fn record(
         &mut self,
         index: usize,

@@ -47,7 +47,7 @@ fn run(kernel: &Simulation, grid: u32, block: u32, buffers: &[Memory], seed: u64
     let arguments: Vec<_> = (0..buffers.len()).map(Argument::Buffer).collect();
     kernel.run(grid, block, &arguments, &mut buffers.iter_mut().collect::<Vec<_>>(), seed)?;
     let last = buffers.last().expect("there is a buffer for results");
-    let mut bytes = vec![0; last.elements(U32) * 4];
+    let mut bytes = vec![0; last.elements(1)];
     last.read(0, &mut bytes)?;
     Ok(bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect())
 }

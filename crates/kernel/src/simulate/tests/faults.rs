@@ -99,6 +99,16 @@ fn waiting_for_a_block_that_is_not_resident_is_deadlock() {
 }
 
 #[test]
+fn warps_that_spin_together_can_deadlock_too() {
+    let kernel = simulation(|k| {
+        let flag = k.buffer_param(U32);
+        let is_clear = || k.broadcast(&[flag.load_relaxed(0)], 0)[0].eq(0);
+        k.while_loop(is_clear, || k.when((thread(k) % 32).eq(0), || k.pause()));
+    });
+    assert_eq!(run(&kernel, 8, 256, &[zeros(1)], 0).map_err(|report| report.kind), Err(ReportKind::Deadlock));
+}
+
+#[test]
 fn unwritten_memory_is_not_read() {
     let [read] = lines();
     let global = simulation(|k| {

@@ -38,8 +38,8 @@ fn last_block(release: Option<Scope>, acquire: Option<Scope>, [store, load]: &[L
 
 #[test]
 fn the_last_block_reads_all_partials_given_both_grid_fences() {
-    let (at, buffers) = (lines(), [unwritten(300), zeros(1), zeros(1)]);
-    assert_gives(&last_block(Some(Grid), Some(Grid), &at), 300, 64, &buffers, &[300 * 299 / 2]);
+    let (at, buffers) = (lines(), [unwritten(2000), zeros(1), zeros(1)]);
+    assert_gives(&last_block(Some(Grid), Some(Grid), &at), 2000, 64, &buffers, &[2000 * 1999 / 2]);
     for weak in [None, Some(Block)] {
         for (release, acquire) in [(weak, Some(Grid)), (Some(Grid), weak)] {
             assert_reports(&last_block(release, acquire, &at), 20, 64, &buffers, ReportKind::Race, &at.each_ref());

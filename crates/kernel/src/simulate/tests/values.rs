@@ -1,10 +1,11 @@
 //! What kernels compute, and how the seed orders them.
 
 use super::*;
+use crate::simulate::arithmetic::Arithmetic;
 use std::collections::HashSet;
-use warpfold_ir::BinaryOp;
 use warpfold_ir::ScalarType::{F32, I32};
 use warpfold_ir::kernel::{Length, Scope};
+use warpfold_ir::{BinaryOp, CompareOp, Scalar, ScalarOp, ScalarType, UnaryOp};
 
 #[test]
 fn values_outlive_the_loops_and_branches_that_use_them() {
@@ -102,4 +103,29 @@ fn a_simulation_runs_on_any_host_thread() {
     let (kernel, buffers) = (simulation(|k| k.buffer_param(U32).store(thread(k), 1)), [zeros(32)]);
     let results = std::thread::scope(|scope| scope.spawn(|| run(&kernel, 1, 32, &buffers, 0)).join());
     assert_eq!(results.unwrap(), Ok(vec![1; 32]));
+}
+
+#[test]
+fn shortcuts_agree_with_the_definition_of_each_operation() {
+    use BinaryOp::*;
+    use CompareOp::*;
+    let binary = [Add, Sub, Mul, Div, Rem, Min, Max, And, Or, Xor, Shl, Shr].map(ScalarOp::Binary);
+    let compare = [Eq, Ne, Lt, Le, InRange].map(ScalarOp::Compare);
+    let casts = ScalarType::ALL.into_iter().flat_map(|to| [ScalarOp::Cast(to), ScalarOp::Bitcast(to)]);
+    let others = [ScalarOp::Select, ScalarOp::Fma, UnaryOp::Not.into(), UnaryOp::Neg.into()];
+    for op in casts.chain(binary).chain(compare).chain(others) {
+        for ty in ScalarType::ALL {
+            let first = if op == ScalarOp::Select { ScalarType::Bool } else { ty };
+            if (1..=3).all(|arity| op.result_type(&[first, ty, ty][..arity]).is_none()) {
+                continue;
+            }
+            let top = 1 << (ty.bits() - 1);
+            let edges = [0, 1, 2, 7, 33, 100, top - 1, top, top + 1, u64::MAX - 6, u64::MAX];
+            for (a, b) in edges.into_iter().flat_map(|a| edges.map(|b| (a, b))) {
+                let operands = [Scalar::from_bits(first, a), Scalar::from_bits(ty, b), Scalar::from_int(ty, 5)];
+                let [a, b, c] = operands.map(Scalar::bits);
+                assert_eq!(Arithmetic::new(op, first).apply(a, b, c), op.eval(&operands).bits(), "{op} {operands:?}");
+            }
+        }
+    }
 }
