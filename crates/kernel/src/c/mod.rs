@@ -1,7 +1,7 @@
 //! Prints a [`Kernel`] as C with explicit vectors.
 //!
-//! A block is one call, and its threads are the lanes of GCC vector types, in lockstep. [`uniformity`] finds the values
-//! that need no vector, divergent control flow becomes masks, and [`library`] adds the C functions that the text calls.
+//! A block is one call, and its threads are the lanes of GCC vector types, in lockstep. `uniformity` finds the values
+//! that need no vector, divergent control flow becomes masks, and `library` adds the C functions that the text calls.
 //! The text includes no header, has no undefined behaviour for any operand, and gives the same bits whether an
 //! operation lands in a scalar or in a vector.
 

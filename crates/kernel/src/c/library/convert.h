@@ -61,7 +61,7 @@ INLINE vec_$T2 convert_$T_$T2(vec_$T a) {
 //: vsaturate if narrowing
 // Both ends of the integer's range are exact as floats.
 INLINE vec_$T2 vsaturate_$T_$T2(vec_$T a) {
-  vec_$T low = splat_$T($MIN2), high = splat_$T($MAX2);
+  vec_$T low = splat_$T(($T)$MIN2), high = splat_$T(($T)$MAX2);
 #if $SIGNED2
   a = (vec_$T)((vec_$S)a & (vec_$S)(a == a));
 #endif
@@ -78,7 +78,7 @@ INLINE vec_$T2 vsaturate_$T_$T2(vec_$T a) {
 //: vsaturate
 // The greatest integer rounds up as a float, so whatever is below it converts.
 INLINE vec_$T2 vsaturate_$T_$T2(vec_$T a) {
-  vec_$T2 under = (vec_$T2)(a <= splat_$T($MIN2)), over = (vec_$T2)(a >= splat_$T($MAX2));
+  vec_$T2 under = (vec_$T2)(a <= splat_$T(($T)$MIN2)), over = (vec_$T2)(a >= splat_$T(($T)$MAX2));
   vec_$T inside = (vec_$T)((vec_$T2)a & (vec_$T2)(a == a) & ~(under | over));
   return convert_$T_$T2(inside) | (under & $MIN2) | (over & $MAX2);
 }

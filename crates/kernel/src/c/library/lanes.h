@@ -72,7 +72,14 @@ INLINE mask to_mask_$T(vec_$T a) { return resize_$T_$M(a); }
 INLINE mask blend_bool(mask m, mask a, mask b) { return (m & a) | (~m & b); }
 
 //: blend
-INLINE vec_$T blend_$T(mask m, vec_$T a, vec_$T b) { return pick_$T(resize_$M_$S(m), a, b); }
+INLINE vec_$T blend_$T(mask m, vec_$T a, vec_$T b) {
+  vec_$S chosen = resize_$M_$S(m);
+#if GCC_AVX($BYTES)
+  // The steps of a scan have constant masks, which take one instruction only if GCC sees a shuffle.
+  if (__builtin_constant_p(chosen)) return __builtin_shuffle(b, a, (vec_$S){$IOTA} + (chosen & LANES));
+#endif
+  return pick_$T(chosen, a, b);
+}
 
 //: one_where
 INLINE vec_$T one_where_$T(mask m) { return (vec_$T)(resize_$M_$S(m) & (vec_$S)splat_$T(1)); }

@@ -21,6 +21,10 @@ INLINE vec_$T load_masked_$T(const $T *from, mask m) {
   vec_$T result;
   __asm__("vmovdqu$BITS %1, %0%{%2%}%{z%}" : "=v"(result) : "m"(*(const unaligned_$T *)from), "Yk"(bits));
   return result;
+#elif AVX($BYTES) && $BITS >= 32
+  vec_$T result;
+  __asm__("vpmaskmov$X %1, %2, %0" : "=x"(result) : "m"(*(const unaligned_$T *)from), "x"(resize_$M_$S(m)));
+  return result;
 #else
   $T lanes[LANES] = {0};
   FOR_LANES_IN(bits) lanes[lane] = *($T *)ADDRESS(from, lane);
@@ -34,6 +38,8 @@ INLINE void store_masked_$T($T *to, vec_$T a, mask m) {
   if (ALL(bits)) return store_$T(to, a);
 #if AVX($BYTES) && X86 == 64
   __asm__("vmovdqu$BITS %1, %0%{%2%}" : "+m"(*(unaligned_$T *)to) : "v"(a), "Yk"(bits));
+#elif AVX($BYTES) && $BITS >= 32
+  __asm__("vpmaskmov$X %1, %2, %0" : "+m"(*(unaligned_$T *)to) : "x"(a), "x"(resize_$M_$S(m)));
 #else
   FOR_LANES_IN(bits) *($T *)ADDRESS(to, lane) = element_$T(a, lane);
 #endif

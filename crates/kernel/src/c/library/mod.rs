@@ -122,7 +122,7 @@ impl Linker {
             "WIDER" => integer(ty.size() * 2, ty.is_signed()).to_string(),
             "NARROWER" => integer(ty.size() / 2, ty.is_signed()).to_string(),
             "M" => self.mask.to_string(),
-            // The type itself if it is `u32` or wider, or else `i32`.
+            // The type as C promotes it.
             "PROMOTED" => (if ty.size() < 4 { ScalarType::I32 } else { ty }).to_string(),
             // The bits of an element, and the bytes of a vector.
             "BITS" => ty.bits().to_string(),

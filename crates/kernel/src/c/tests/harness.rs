@@ -12,7 +12,9 @@ pub type Machine = (&'static [&'static str], u32);
 
 /// The ways through the library that this host can run.
 pub fn machines() -> Vec<Machine> {
-    let mut machines: Vec<Machine> = vec![(&["-DWARPFOLD_PORTABLE"], 16)];
+    const PORTABLE_AND_STRICT: &[&str] =
+        &["-DWARPFOLD_PORTABLE", "-fsanitize=undefined,float-cast-overflow", "-fsanitize-undefined-trap-on-error"];
+    let mut machines: Vec<Machine> = vec![(PORTABLE_AND_STRICT, 16)];
     #[cfg(target_arch = "x86_64")]
     {
         machines.push((&["-march=x86-64"], 16));

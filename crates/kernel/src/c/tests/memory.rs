@@ -1,9 +1,9 @@
 //! Loads, stores and atomics, with and without masks.
 
-use super::harness::{buffer, on_every_machine, random, scalar, thread};
-use warpfold_ir::BinaryOp;
-use warpfold_ir::ScalarType::{F32, I16, I32, I64, U8, U32};
+use super::harness::{buffer, on_every_machine, pack, random, scalar, thread, unpack};
+use warpfold_ir::ScalarType::{Bool, F32, I16, I32, I64, U8, U32};
 use warpfold_ir::kernel::{Access, Length, Scope, Special};
+use warpfold_ir::{BinaryOp, Scalar};
 
 const N: usize = 256;
 
@@ -38,6 +38,26 @@ fn strided_accesses_stop_at_the_mask() {
             assert_eq!((loaded, stored), expected, "with {lanes} lanes");
         },
     );
+}
+
+#[test]
+fn a_ragged_mask_guards_neighbours_of_every_size() {
+    for (ty, backwards) in [(Bool, false), (U8, true), (F32, true), (I64, false)] {
+        on_every_machine(
+            |k| {
+                let (chosen, xs, ys) = (k.buffer_param(Bool), k.buffer_param(ty), k.buffer_param(ty));
+                let index = if backwards { -thread(k) + (N - 1) } else { thread(k) };
+                k.when(chosen.load(index), || ys.store(index, xs.load(index)));
+            },
+            |compiled, lanes| {
+                let mut chosen: Vec<_> = random(N, 0..3).into_iter().map(|x| x > 0).collect();
+                let xs: Vec<_> = random(N, 1..100).into_iter().map(|x| Scalar::from_int(ty, x.into())).collect();
+                let mut ys = pack(ty, &[Scalar::zero(ty); N]);
+                compiled.run(N as u32 / lanes, &[buffer(&mut chosen), buffer(&mut pack(ty, &xs)), buffer(&mut ys)]);
+                (0..N).for_each(|i| assert_eq!(unpack(ty, &ys, i), if chosen[i] { xs[i] } else { Scalar::zero(ty) }));
+            },
+        );
+    }
 }
 
 #[test]

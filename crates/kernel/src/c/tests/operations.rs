@@ -104,7 +104,9 @@ const SIZES: [usize; 4] = [1, 2, 4, 8];
 
 #[test]
 fn scalar_operations_match_their_definition() {
-    SIZES.into_iter().for_each(|size| Batch::new(size, 1).check(&[]));
+    for flags in [machines()[0].0, host().0] {
+        SIZES.into_iter().for_each(|size| Batch::new(size, 1).check(flags));
+    }
 }
 
 #[test]
