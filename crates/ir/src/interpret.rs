@@ -13,6 +13,15 @@ pub enum Datum<A = ArrayData> {
     Array(A),
 }
 
+impl<A> Datum<A> {
+    pub fn map<B>(self, convert: impl FnOnce(A) -> B) -> Datum<B> {
+        match self {
+            Self::Scalar(scalar) => Datum::Scalar(scalar),
+            Self::Array(array) => Datum::Array(convert(array)),
+        }
+    }
+}
+
 /// Why a program gave no result.
 #[derive(Debug)]
 pub enum Stop {

@@ -1,1 +1,40 @@
-//! Graph-to-Graph optimisation.
+//! Graph-to-Graph optimisation: simplifying, fusing and proving bounds.
+//!
+//! This crate is internal to `warpfold` and has no stable API.
+
+mod fuse_consumers;
+mod fuse_producers;
+mod hoist;
+mod prove_bounds;
+mod prune;
+mod simplify;
+mod sizes;
+
+use warpfold_ir::graph::Graph;
+
+type Pass = fn(&mut Graph);
+
+const PASSES: &[(&str, Pass)] = &[
+    ("simplify", simplify::run),
+    ("prune", prune::run), // before hoisting, which must not lift the checks of dead code
+    ("hoist", hoist::run), // before fusion, which would bury invariant arrays in their readers
+    ("prune", prune::run), // fusion counts readers, so none may be dead
+    ("fuse-producers", fuse_producers::run),
+    ("simplify", simplify::run),
+    ("prove-bounds", prove_bounds::run), // after fusion, when each index meets its extent
+    ("simplify", simplify::run),
+    ("prune", prune::run),
+    ("fuse-consumers", fuse_consumers::run), // after proofs, which turn checked reads of a scan into plain ones
+    ("hoist", hoist::run),
+    ("simplify", simplify::run),
+    ("prune", prune::run),
+];
+
+/// Runs every pass, showing each result to `observe`: debug builds check it there.
+pub fn optimise(mut graph: Graph, mut observe: impl FnMut(&str, &Graph)) -> Graph {
+    for &(name, pass) in PASSES {
+        tracing::debug_span!("pass", name).in_scope(|| pass(&mut graph));
+        observe(name, &graph);
+    }
+    graph
+}

@@ -1,1 +1,17 @@
-//! Turns a Graph into host instructions and kernel launches.
+//! Turns an optimised Graph into a [`Plan`]: host instructions that allocate buffers and launch kernels.
+//!
+//! This crate is internal to `warpfold` and has no stable API.
+
+mod explain;
+mod host;
+pub mod occupancy;
+mod placement;
+mod plan;
+mod planner;
+mod release;
+mod target;
+
+pub use host::{Host, HostVal, Size};
+pub use plan::{Argument, Buffer, COUNTERS, FAILURE_WORDS, Instr, Plan, Register, Slot};
+pub use planner::plan;
+pub use target::{Input, Step, Target, Tuning, Unsupported};

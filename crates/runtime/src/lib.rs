@@ -1,1 +1,23 @@
-//! Runs a Plan on a device.
+//! Runs a Plan on a device: one executor, pool and cache, over a thin driver for CUDA, the CPU or the simulator.
+//!
+//! This crate is internal to `warpfold` and has no stable API.
+
+mod array;
+mod cache;
+mod device;
+mod driver;
+mod engine;
+mod error;
+mod execute;
+mod failure;
+mod pool;
+
+pub use array::Array;
+pub use driver::{Machine, nvrtc};
+pub use engine::{Engine, Executable, Statistics};
+pub use error::Error;
+
+/// Where this user's compiled kernels are kept by default, if they have a cache folder.
+pub fn default_cache() -> Option<std::path::PathBuf> {
+    Some(dirs::cache_dir()?.join("warpfold"))
+}

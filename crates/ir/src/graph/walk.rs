@@ -1,7 +1,9 @@
 //! Visits the parts of an operation in the order of its scopes, so that passes need not know every operation.
 
-use super::{Block, Carried, Combiner, Fold, If, Load, Loop, Merge, Nest, Op, Repeat, Scan, Scatter, Store, Value};
-use crate::Fault;
+use super::{
+    Block, Carried, Combiner, Fold, Graph, If, Load, Loop, Merge, Nest, Op, Repeat, Scan, Scatter, Store, Value,
+};
+use crate::{Fault, Origin};
 use rustc_hash::FxHashSet;
 
 /// One part of an operation. `V` and `L` refer to a value and to a list of operations.
@@ -169,6 +171,31 @@ impl Op {
         results
     }
 
+    /// What the user wrote, for those operations that remember it.
+    pub fn origin(&self) -> Option<&Origin> {
+        match self {
+            Op::Const { .. } | Op::ConstArray { .. } | Op::Scalar { .. } | Op::Load(_) => None,
+            Op::Check { fault, .. } => Some(&fault.origin),
+            Op::If(branch) => Some(&branch.origin),
+            Op::Loop(repeated) => Some(&repeated.origin),
+            Op::Nest(nest) => nest.origins.last(),
+        }
+    }
+
+    /// Roughly how many additions take as long, with any loop counted as very many.
+    pub fn cost(&self) -> usize {
+        let mut cost = 0;
+        self.walk(&mut |op| {
+            cost += match op {
+                Op::Const { .. } | Op::ConstArray { .. } => 0,
+                Op::Scalar { op, .. } => op.cost(),
+                Op::Check { .. } | Op::Load(_) | Op::If(_) => 1,
+                Op::Loop(_) | Op::Nest(_) => 1000,
+            }
+        });
+        cost
+    }
+
     /// Shows this operation, then each one inside it.
     pub fn walk<'a>(&'a self, see: &mut dyn FnMut(&'a Op)) {
         see(self);
@@ -211,5 +238,19 @@ impl Op {
             Part::Ops(ops) => ops.iter_mut().for_each(|op| op.substitute(replace)),
             Part::Bind(_) | Part::Define(_) | Part::Open | Part::Close => {}
         });
+    }
+}
+
+impl Graph {
+    /// The values that some operation uses, and the results.
+    pub fn used_values(&self) -> FxHashSet<Value> {
+        let mut used: FxHashSet<_> = self.results.iter().copied().collect();
+        let mut note = |part: Part<&Value, &Vec<Op>>| {
+            if let Part::Use(&value) = part {
+                used.insert(value);
+            }
+        };
+        self.body.ops.iter().for_each(|op| op.walk(&mut |op| op.parts(&mut note)));
+        used
     }
 }

@@ -135,6 +135,16 @@ impl ScalarOp {
         }
     }
 
+    /// Roughly how many additions take as long.
+    pub fn cost(self) -> usize {
+        match self {
+            Self::Math(_) => 16,
+            Self::Binary(BinaryOp::Div | BinaryOp::Rem) | Self::Unary(UnaryOp::Sqrt) => 7,
+            Self::Bitcast(_) => 0,
+            Self::Unary(_) | Self::Binary(_) | Self::Compare(_) | Self::Cast(_) | Self::Select | Self::Fma => 1,
+        }
+    }
+
     /// The operand that the result is sure to equal, bit for bit, given those operands that are constant.
     pub fn forwarded_operand(self, constants: &[Option<Scalar>]) -> Option<usize> {
         match (self, constants) {

@@ -1,1 +1,164 @@
-//! Prints a kernel as CUDA C++.
+//! Prints a kernel as CUDA C++ that includes no header. The text depends on nothing but the kernel.
+
+mod expression;
+mod memory;
+
+use std::fmt::Write;
+use warpfold_ir::kernel::{ALIGNMENT, Kernel, Length, Param, Reg, Scope, Source, Special, Stmt, WARP};
+
+const PRELUDE: &str = include_str!("prelude.cuh");
+
+pub fn print(kernel: &Kernel) -> String {
+    let mut printer = Printer { kernel, text: PRELUDE.into(), depth: 0 };
+    printer.signature();
+    printer.nested(|printer| {
+        printer.shared_arrays();
+        printer.stmts(&kernel.body);
+    });
+    printer.line("}");
+    printer.text
+}
+
+struct Printer<'a> {
+    kernel: &'a Kernel,
+    text: String,
+    depth: usize,
+}
+
+fn name(reg: Reg) -> String {
+    format!("r{}", reg.0)
+}
+
+impl Printer<'_> {
+    fn line(&mut self, line: impl std::fmt::Display) {
+        _ = writeln!(self.text, "{:1$}{line}", "", 2 * self.depth);
+    }
+
+    fn nested(&mut self, write: impl FnOnce(&mut Self)) {
+        self.depth += 1;
+        write(self);
+        self.depth -= 1;
+    }
+
+    fn define(&mut self, result: Reg, value: impl std::fmt::Display) {
+        self.line(format_args!("const {} {} = {value};", self.kernel.type_of(result), name(result)));
+    }
+
+    fn signature(&mut self) {
+        let Kernel { params, shape, name: entry, .. } = self.kernel;
+        let mutable = self.kernel.mutable_params();
+        let param = |(position, param): (usize, &Param)| match *param {
+            Param::Scalar(reg) => format!("{} {}", self.kernel.type_of(reg), name(reg)),
+            Param::Buffer(element) => {
+                format!("{}{element} *__restrict__ g{position}", if mutable[position] { "" } else { "const " })
+            }
+        };
+        let params = params.iter().enumerate().map(param).collect::<Vec<_>>().join(", ");
+        // Without a bound the compiler takes the registers that it likes, and the launch picks a block to suit.
+        let bounds = match (shape.sizes.last(), shape.resident) {
+            (Some(largest), Some(resident)) => format!("__launch_bounds__({largest}, {resident}) "),
+            _ => String::new(),
+        };
+        self.line(format_args!("extern \"C\" __global__ void {bounds}{entry}({params}) {{"));
+    }
+
+    /// Arrays of fixed length come first, so that their addresses are constants.
+    fn shared_arrays(&mut self) {
+        let mut arrays: Vec<_> = self.kernel.shared.iter().enumerate().collect();
+        arrays.sort_by_key(|(_, array)| !matches!(array.len, Length::Fixed(_)));
+        let mut start = "wf_shared".to_string();
+        for (number, array) in arrays {
+            self.line(format_args!("{0} *const s{number} = ({0} *)({start});", array.element));
+            let len = match array.len {
+                Length::Fixed(len) => len.to_string(),
+                Length::PerWarp(len) => format!("{len} * (blockDim.x / {WARP})"),
+                Length::Param(position) => match self.kernel.params[position as usize] {
+                    Param::Scalar(reg) => name(reg),
+                    Param::Buffer(_) => unreachable!("a length is a scalar"),
+                },
+            };
+            let (size, spare) = (array.element.size(), ALIGNMENT - 1);
+            start = format!("(u8 *)s{number} + (((u32)({len}) * {size} + {spare}) & ~{spare}u)");
+        }
+    }
+
+    fn stmts(&mut self, stmts: &[Stmt]) {
+        stmts.iter().for_each(|stmt| self.stmt(stmt));
+    }
+
+    fn block(&mut self, head: impl std::fmt::Display, stmts: &[Stmt]) {
+        self.line(format_args!("{head} {{"));
+        self.nested(|printer| printer.stmts(stmts));
+        self.line("}");
+    }
+
+    fn stmt(&mut self, stmt: &Stmt) {
+        match stmt {
+            Stmt::Const { result, value } => self.define(*result, expression::constant(*value)),
+            Stmt::Compute { result, op, operands } => {
+                let names: Vec<_> = operands.iter().map(|&operand| name(operand)).collect();
+                self.define(*result, expression::compute(*op, self.kernel.type_of(operands[0]), &names));
+            }
+            Stmt::Special { result, which } => self.define(
+                *result,
+                match which {
+                    Special::Thread => "threadIdx.x",
+                    Special::BlockSize => "blockDim.x",
+                    Special::Block => "blockIdx.x",
+                    Special::GridSize => "gridDim.x",
+                },
+            ),
+            Stmt::Declare { var, value } => {
+                self.line(format_args!("{} v{} = {};", self.kernel.type_of(*value), var.0, name(*value)))
+            }
+            Stmt::Get { result, var } => self.define(*result, format_args!("v{}", var.0)),
+            Stmt::Set { var, value } => self.line(format_args!("v{} = {};", var.0, name(*value))),
+            Stmt::Load { results, from, access, at: _ } => self.load(results, *from, *access),
+            Stmt::Store { values, to, access, at: _ } => self.store(values, *to, *access),
+            Stmt::Atomic { result, op, to, value, at: _ } => self.atomic(*result, *op, *to, *value),
+            Stmt::Prefetch(address) => self.prefetch(*address),
+            Stmt::Shuffle { result, value, source, at: _ } => {
+                let (function, lane) = match *source {
+                    Source::Lower(distance) => ("__shfl_up_sync", distance.to_string()),
+                    Source::Higher(distance) => ("__shfl_down_sync", distance.to_string()),
+                    Source::Lane(lane) => ("__shfl_sync", name(lane)),
+                };
+                // The plus widens the types that have no shuffle of their own.
+                self.define(*result, format_args!("{function}(0xffffffffu, +{}, {lane})", name(*value)));
+            }
+            Stmt::Barrier { scope, at: _ } => {
+                self.line(if *scope == Scope::Warp { "__syncwarp();" } else { "__syncthreads();" })
+            }
+            Stmt::Fence(scope) => {
+                let scope = if *scope == Scope::Grid { "gpu" } else { "cta" };
+                self.line(format_args!("asm volatile(\"fence.acq_rel.{scope};\" ::: \"memory\");"));
+            }
+            // Backing off was measured, and gains nothing.
+            Stmt::Pause => {}
+            Stmt::If { condition, then, otherwise } => {
+                self.block(format_args!("if ({})", name(*condition)), then);
+                if !otherwise.is_empty() {
+                    self.block("else", otherwise);
+                }
+            }
+            Stmt::While { test, condition, body } => {
+                self.line("for (;;) {");
+                self.nested(|printer| {
+                    printer.stmts(test);
+                    printer.line(format_args!("if (!{}) break;", name(*condition)));
+                    printer.stmts(body);
+                });
+                self.line("}");
+            }
+            Stmt::For { index, start, end, step, unroll, body } => {
+                if *unroll > 0 {
+                    self.line(format_args!("#pragma unroll {unroll}"));
+                }
+                let (ty, [index, start, end, step]) =
+                    (self.kernel.type_of(*index), [index, start, end, step].map(|&reg| name(reg)));
+                self.block(format_args!("for ({ty} {index} = {start}; {index} < {end}; {index} += {step})"), body);
+            }
+            Stmt::EachLane(body) => self.stmts(body),
+        }
+    }
+}

@@ -1,0 +1,41 @@
+typedef signed char i8;
+typedef short i16;
+typedef int i32;
+typedef long long i64;
+typedef unsigned char u8;
+typedef unsigned short u16;
+typedef unsigned u32;
+typedef unsigned long long u64;
+typedef float f32;
+typedef double f64;
+
+extern __shared__ __align__(128) u8 wf_shared[];
+
+template <class T, int N> struct alignas(sizeof(T) * N) wf_pack { T at[N]; };
+
+template <class To, class From> __device__ __forceinline__ To wf_bits(From from) {
+  To to;
+  memcpy(&to, &from, sizeof to);
+  return to;
+}
+
+// A byte has no atomics of its own, so this swaps the word around it. Buffers are padded to whole words.
+__device__ __forceinline__ u8 wf_swap(u8 *address, u8 expected, u8 value) {
+  u32 *word = (u32 *)(address - ((u64)address & 3));
+  u32 shift = ((u64)address & 3) * 8, seen = *(volatile u32 *)word;
+  while ((u8)(seen >> shift) == expected) {
+    u32 found = atomicCAS(word, seen, (seen & ~(0xffu << shift)) | (u32)value << shift);
+    if (found == seen) break;
+    seen = found;
+  }
+  return seen >> shift;
+}
+template <class T> __device__ __forceinline__ T wf_swap(T *address, T expected, T value) {
+  return atomicCAS(address, expected, value);
+}
+
+__device__ __forceinline__ f32 wf_rsqrt(f32 x) {
+  asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+

@@ -1,0 +1,79 @@
+//! Moves a map or a scatter that reads a scan, element for element, to the end of that scan.
+//!
+//! It acts when the reader has the scan's extents and takes nothing else from it, and nothing has read the scan in
+//! between. The scan moves down to the reader; its own stores are pruned if they are then dead.
+
+use crate::sizes::Sizes;
+use rustc_hash::{FxHashMap, FxHashSet};
+use warpfold_ir::graph::{Graph, Nest, Op, Part, Value};
+
+pub(crate) fn run(graph: &mut Graph) {
+    let mut sizes = Sizes::new(graph);
+    list(&mut graph.body.ops, &mut sizes, true);
+}
+
+fn list(ops: &mut Vec<Op>, sizes: &mut Sizes, outermost: bool) {
+    let mut out: Vec<Option<Op>> = Vec::new();
+    // For each result of a scan, where the scan is in `out`; and the scans that something has read.
+    let (mut scans, mut pinned) = (FxHashMap::<Value, usize>::default(), FxHashSet::default());
+    for mut op in std::mem::take(ops) {
+        op.parts_mut(&mut |part| {
+            if let Part::Ops(inner) = part {
+                list(inner, sizes, false);
+            }
+        });
+        let read: Vec<usize> = op.free_values().iter().filter_map(|value| scans.get(value).copied()).collect();
+        let can_follow = |&&position: &&usize| matches!(&out[position], Some(scan) if !pinned.contains(&position) && can_follow(scan, &op, sizes));
+        if let Some(&position) = read.iter().find(can_follow)
+            && let (Some(Op::Nest(scan)), Op::Nest(reader)) = (out[position].take(), op.clone())
+        {
+            op = Op::Nest(Box::new(merge(*scan, *reader)));
+        }
+        pinned.extend(read);
+        if matches!(&op, Op::Nest(nest) if nest.scan().is_some()) {
+            scans.extend(op.results().into_iter().map(|result| (result, out.len())));
+        }
+        if outermost {
+            sizes.pass(&op);
+        }
+        out.push(Some(op));
+    }
+    ops.extend(out.into_iter().flatten());
+}
+
+fn can_follow(scan_op: &Op, reader_op: &Op, sizes: &mut Sizes) -> bool {
+    let (Op::Nest(scan), Op::Nest(reader)) = (scan_op, reader_op) else { return false };
+    let runs_alike = scan.token == reader.token || sizes.is_sure(scan.token) && sizes.is_sure(reader.token);
+    let one_order = scan.stores.iter().all(|store| store.index == scan.stores[0].index);
+    if reader.fold.is_some() || !runs_alike || !one_order || !sizes.same(&scan.extents, &reader.extents) {
+        return false;
+    }
+    let mut rest = reader.clone();
+    rest.body.ops.retain(|op| stored_value(scan, reader, op).is_none());
+    let results = scan_op.results();
+    !Op::Nest(rest).free_values().iter().any(|value| results.contains(value))
+}
+
+/// If `op` loads one of the scan's arrays at the reader's own index: its result, and the value that is stored there.
+fn stored_value(scan: &Nest, reader: &Nest, op: &Op) -> Option<(Value, Value)> {
+    let Op::Load(load) = op else { return None };
+    let store = scan.stores.iter().find(|store| store.result == load.array)?;
+    (load.index == reader.index && load.shape == reader.extents && load.token == reader.body.token)
+        .then_some((load.result, store.value))
+}
+
+fn merge(mut scan: Nest, mut reader: Nest) -> Nest {
+    let mut names: FxHashMap<_, _> = reader.body.ops.iter().filter_map(|op| stored_value(&scan, &reader, op)).collect();
+    reader.body.ops.retain(|op| !matches!(op, Op::Load(load) if names.contains_key(&load.result)));
+    names.extend(reader.index.iter().copied().zip(scan.stores[0].index.iter().copied()));
+    names.insert(reader.body.token, scan.sink_block().token);
+    let mut renamed = Op::Nest(Box::new(reader));
+    renamed.substitute(&mut |value| names.get(&value).copied().unwrap_or(value));
+    let Op::Nest(reader) = renamed else { unreachable!("it is still a nest") };
+    let after = &mut scan.fold.as_mut().and_then(|fold| fold.scan.as_mut()).expect("it is a scan").after;
+    after.ops.extend(reader.body.ops);
+    scan.stores.extend(reader.stores);
+    scan.scatters.extend(reader.scatters);
+    scan.origins.extend(reader.origins);
+    Nest { token: reader.token, storage: reader.storage, ..scan }
+}

@@ -1,0 +1,256 @@
+//! Decides which maps are stored. Those that it leaves `Undecided` are computed where they are read.
+//!
+//! A map is stored if something needs it whole, or if it is costly and an element would be computed twice. Readers
+//! come after what they read, so one walk backwards knows every copy that would be made of a map when it reaches it.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use warpfold_ir::graph::{Graph, Load, Nest, Op, Part, Storage, Value};
+use warpfold_ir::{BinaryOp, ScalarOp};
+
+/// The cost up to which computing an element again is cheaper than storing it and reading it back.
+const CHEAP: usize = 12;
+/// The same inside a nest, where storing needs a workspace for every thread.
+const CHEAP_INSIDE: usize = 200;
+/// Limits on one kernel, which bound the compilers' time, its parameters, and the depth to which fusion recurses.
+const MAX_KERNEL_OPS: usize = 1500;
+const MAX_CHAIN: usize = 128;
+
+pub(super) fn run(graph: &mut Graph) {
+    let mut decider = Decider::default();
+    decider.survey(&graph.body.ops, 0, false);
+    graph.results.iter().for_each(|&result| decider.need_whole(result));
+    decider.list(&graph.body.ops, &[]);
+    let stored = decider.stored;
+    record(&mut graph.body.ops, &stored);
+}
+
+fn record(ops: &mut [Op], stored: &FxHashMap<Value, Storage>) {
+    for op in ops {
+        if let Op::Nest(nest) = op {
+            nest.storage = stored.get(&nest.body.token).copied().unwrap_or(Storage::Undecided);
+        }
+        op.parts_mut(&mut |part| {
+            if let Part::Ops(ops) = part {
+                record(ops, stored);
+            }
+        });
+    }
+}
+
+/// One copy of a block in the fused program.
+#[derive(Clone, Copy)]
+struct Instance {
+    kernel: usize,
+    /// Copies with one path run at the same indices, so what they read there is computed once for all of them.
+    path: usize,
+    /// Whether it runs more than once for some index.
+    repeats: bool,
+    chain: usize,
+}
+
+struct Map {
+    /// How many loops and nests lie around it.
+    depth: usize,
+    is_cheap: bool,
+    cost: usize,
+    /// Its extents depend on an element, so there is nowhere to store it.
+    is_ragged: bool,
+    is_whole: bool,
+    copies: Vec<Instance>,
+}
+
+#[derive(Default)]
+struct Decider<'a> {
+    /// By the token of the body, which also names a map in `makers` and `stored`.
+    maps: FxHashMap<Value, Map>,
+    makers: FxHashMap<Value, Value>,
+    stored: FxHashMap<Value, Storage>,
+    arithmetic: FxHashMap<Value, &'a Op>,
+    inside_nests: FxHashSet<Value>,
+    /// The loops and nests around the walk, outermost first. A loop is `None`.
+    around: Vec<Option<&'a Nest>>,
+    paths: FxHashMap<(usize, Vec<Value>), usize>,
+    kernel_ops: Vec<usize>,
+}
+
+impl<'a> Decider<'a> {
+    /// Finds the maps and their costs.
+    fn survey(&mut self, ops: &'a [Op], depth: usize, inside: bool) {
+        for op in ops {
+            let is_nest = matches!(op, Op::Nest(_));
+            op.parts(&mut |part| match part {
+                Part::Ops(ops) => self.survey(ops, depth + usize::from(!matches!(op, Op::If(_))), inside || is_nest),
+                Part::Bind(&value) => self.inside_nests.extend((inside || is_nest).then_some(value)),
+                Part::Define(&value) => self.inside_nests.extend(inside.then_some(value)),
+                Part::Use(_) | Part::Open | Part::Close => {}
+            });
+            match op {
+                Op::Const { result, .. } | Op::Scalar { result, .. } => _ = self.arithmetic.insert(*result, op),
+                Op::Nest(nest) if nest.is_map() => {
+                    let cost = self.cost(nest);
+                    let is_cheap = cost <= if inside { CHEAP_INSIDE } else { CHEAP };
+                    let is_ragged = nest.extents.iter().any(|extent| self.inside_nests.contains(extent));
+                    self.maps.insert(
+                        nest.body.token,
+                        Map { depth, is_cheap, cost, is_ragged, is_whole: false, copies: vec![] },
+                    );
+                    self.makers.extend(nest.stores.iter().map(|store| (store.result, nest.body.token)));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// What one element costs, with the cheap maps that it reads, since those come along wherever it goes.
+    fn cost(&self, nest: &Nest) -> usize {
+        let mut cost = nest.body.ops.iter().map(Op::cost).sum();
+        for op in &nest.body.ops {
+            op.walk(&mut |op| {
+                if let Op::Load(load) = op
+                    && let Some(map) =
+                        self.makers.get(&load.array).map(|maker| &self.maps[maker]).filter(|map| map.is_cheap)
+                {
+                    cost += map.cost.saturating_sub(1);
+                }
+            });
+        }
+        cost
+    }
+
+    fn map_of(&mut self, array: Value) -> Option<&mut Map> {
+        self.maps.get_mut(self.makers.get(&array)?)
+    }
+
+    fn need_whole(&mut self, array: Value) {
+        self.map_of(array).into_iter().for_each(|map| map.is_whole = true);
+    }
+
+    fn path(&mut self, from: usize, step: Vec<Value>) -> usize {
+        let next = self.paths.len() + 1;
+        *self.paths.entry((from, step)).or_insert(next)
+    }
+
+    /// `copies` of a block, or outside every nest, the one copy in a kernel of its own.
+    fn or_new_kernel(&mut self, copies: &[Instance]) -> Vec<Instance> {
+        if !copies.is_empty() {
+            return copies.to_vec();
+        }
+        self.kernel_ops.push(0);
+        vec![Instance { kernel: self.kernel_ops.len() - 1, path: 0, repeats: false, chain: 0 }]
+    }
+
+    fn list(&mut self, ops: &'a [Op], copies: &[Instance]) {
+        for op in ops.iter().rev() {
+            if let Op::Load(load) = op {
+                self.load(load, copies);
+                continue;
+            }
+            let (mut blocks, mut token) = (Vec::new(), None);
+            op.parts(&mut |part| match part {
+                Part::Use(&value) => self.need_whole(value),
+                Part::Bind(&value) => token = Some(value),
+                Part::Ops(ops) => blocks.push((token.expect("a block binds its token first"), ops)),
+                Part::Open | Part::Close | Part::Define(_) => {}
+            });
+            let (depth, mut fused, mut copies) = (self.around.len(), false, copies.to_vec());
+            match op {
+                Op::Nest(nest) => {
+                    (fused, copies) = self
+                        .decide(nest, op)
+                        .map_or_else(|| (false, self.or_new_kernel(&copies)), |copies| (true, copies));
+                    self.around.push(Some(nest));
+                }
+                Op::Loop(_) => self.around.push(None),
+                _ => {}
+            }
+            for (token, ops) in blocks.into_iter().rev() {
+                let fresh = |copy: &Instance| {
+                    if fused { *copy } else { Instance { path: self.path(copy.path, vec![token]), ..*copy } }
+                };
+                let copies: Vec<_> = copies.iter().map(fresh).collect();
+                self.list(ops, &copies);
+            }
+            self.around.truncate(depth);
+        }
+    }
+
+    /// The copies that are made of `nest`, unless it stays.
+    fn decide(&mut self, nest: &Nest, op: &Op) -> Option<Vec<Instance>> {
+        let mut size = 0;
+        op.walk(&mut |_| size += 1);
+        let storage = match self.maps.get_mut(&nest.body.token) {
+            None => Storage::Scanned,
+            Some(_) if nest.storage == Storage::Requested => Storage::Requested,
+            Some(map) if map.is_whole => Storage::NeededWhole,
+            Some(map) => {
+                let copies = std::mem::take(&mut map.copies);
+                let overfull = |copy: &Instance| {
+                    copy.chain > MAX_CHAIN || self.kernel_ops[copy.kernel] + size * copies.len().min(8) > MAX_KERNEL_OPS
+                };
+                if !map.is_cheap && !map.is_ragged && (copies.len() > 1 || copies.iter().any(|copy| copy.repeats)) {
+                    Storage::Reused
+                } else if copies.iter().any(overfull) {
+                    Storage::KernelFull
+                } else {
+                    copies.iter().for_each(|copy| self.kernel_ops[copy.kernel] += size);
+                    return Some(copies);
+                }
+            }
+        };
+        self.stored.insert(nest.body.token, storage);
+        None
+    }
+
+    fn load(&mut self, load: &Load, readers: &[Instance]) {
+        let Some(depth) = self.map_of(load.array).map(|map| map.depth) else { return };
+        let reads_once = self.reads_each_element_once(load, depth);
+        let aligned =
+            matches!(self.around.last(), Some(Some(nest)) if load.index == nest.index && load.token == nest.body.token);
+        for reader in self.or_new_kernel(readers) {
+            let keeps_path = aligned && reader.path != 0;
+            let path = if keeps_path {
+                reader.path
+            } else {
+                self.path(reader.path, [&[load.token][..], &load.index].concat())
+            };
+            let copy = Instance { path, repeats: reader.repeats || !reads_once, chain: reader.chain + 1, ..reader };
+            let copies = &mut self.map_of(load.array).expect("it was found above").copies;
+            // Readers that share a path are next to each other in the program, so a short search finds it.
+            match copies.iter_mut().rev().take(MAX_CHAIN).find(|known| known.path == path) {
+                Some(known) => {
+                    *known = Instance {
+                        repeats: known.repeats || copy.repeats,
+                        chain: known.chain.max(copy.chain),
+                        ..*known
+                    }
+                }
+                None => copies.push(copy),
+            }
+        }
+    }
+
+    /// Whether each index of the nests that lie between a map and `load` shifts or scales into an axis of its own.
+    fn reads_each_element_once(&self, load: &Load, depth: usize) -> bool {
+        let Some(nests) = self.around[depth..].iter().copied().collect::<Option<Vec<_>>>() else { return false };
+        let indices: Vec<_> = nests.iter().flat_map(|nest| nest.index.iter().copied()).collect();
+        let sources: Vec<_> = load.index.iter().map(|&at| self.source(at)).collect();
+        indices.iter().all(|index| sources.contains(index))
+    }
+
+    /// What `value` comes from, past additions of invariants and multiplications by constants other than zero.
+    fn source(&self, mut value: Value) -> Value {
+        for _ in 0..8 {
+            let Some(Op::Scalar { op: ScalarOp::Binary(op), operands, .. }) = self.arithmetic.get(&value) else {
+                break;
+            };
+            let is_fixed = |value: &Value| match op {
+                BinaryOp::Add | BinaryOp::Sub => !self.inside_nests.contains(value),
+                BinaryOp::Mul => matches!(self.arithmetic.get(value), Some(Op::Const { value, .. }) if value.is_true()),
+                _ => false,
+            };
+            let Some(fixed) = operands.iter().position(is_fixed) else { break };
+            value = operands[1 - fixed];
+        }
+        value
+    }
+}

@@ -1,0 +1,168 @@
+//! Removes what no result needs: operations, and single fields of folds, scatters, branches and loops.
+//!
+//! A shape check stays for as long as the nest that holds it does, and at the outermost level for ever.
+
+use warpfold_ir::graph::{Combiner, Graph, Nest, Op, Part, Repeat, Storage, Value};
+
+pub(crate) fn run(graph: &mut Graph) {
+    let mut needs = Needs(vec![Vec::new(); graph.types.count()]);
+    needs.list(&graph.body.ops, graph.body.token, graph.body.token);
+    let mut live = Live(vec![false; graph.types.count()]);
+    let mut pending: Vec<_> = graph.results.iter().copied().chain([graph.body.token]).collect();
+    while let Some(value) = pending.pop() {
+        if !std::mem::replace(&mut live.0[value.index()], true) {
+            pending.append(&mut needs.0[value.index()]);
+        }
+    }
+    live.sweep(&mut graph.body.ops);
+}
+
+/// The value whose liveness is that of the operation itself.
+fn representative(op: &Op) -> Value {
+    match op {
+        Op::Const { result, .. }
+        | Op::ConstArray { result, .. }
+        | Op::Scalar { result, .. }
+        | Op::Check { result, .. } => *result,
+        Op::Load(load) => load.result,
+        Op::If(branch) => branch.then.token,
+        Op::Loop(repeated) => repeated.body.token,
+        Op::Nest(nest) => nest.body.token,
+    }
+}
+
+/// For each value, those that must live if it does.
+struct Needs(Vec<Vec<Value>>);
+
+impl Needs {
+    fn add<'v>(&mut self, value: Value, needed: impl IntoIterator<Item = &'v Value>) {
+        self.0[value.index()].extend(needed);
+    }
+
+    /// `parent` stands for the operation that holds `ops`, and `keeper` for the nest that keeps their shape checks.
+    fn list(&mut self, ops: &[Op], parent: Value, keeper: Value) {
+        for op in ops {
+            let own = representative(op);
+            self.add(own, [&parent]);
+            op.parts(&mut |part| match part {
+                Part::Bind(&value) | Part::Define(&value) => self.add(value, [&own]),
+                Part::Ops(ops) => self.list(ops, own, if matches!(op, Op::Nest(_)) { own } else { keeper }),
+                Part::Use(_) | Part::Open | Part::Close => {}
+            });
+            match op {
+                Op::Const { .. } | Op::ConstArray { .. } => {}
+                Op::Scalar { .. } | Op::Load(_) => self.add(own, &op.free_values()),
+                Op::Check { fault, .. } => {
+                    self.add(own, &op.free_values());
+                    self.add(keeper, fault.kind.always_fires().then_some(&own));
+                }
+                Op::If(branch) => {
+                    self.add(own, [&branch.token, &branch.condition]);
+                    branch.merges.iter().for_each(|merge| self.add(merge.result, [&merge.then, &merge.otherwise]));
+                }
+                Op::Loop(repeated) => {
+                    let (Repeat::Count { count: limit, .. } | Repeat::While { condition: limit, .. }) =
+                        &repeated.repeat;
+                    self.add(own, [&repeated.token, limit]);
+                    for field in &repeated.carried {
+                        self.add(field.result, [&field.state]);
+                        self.add(field.state, [&field.initial, &field.next]);
+                    }
+                }
+                Op::Nest(nest) => self.nest(nest),
+            }
+        }
+    }
+
+    /// A field of a fold lives as its total, and one of a scatter as its result.
+    fn nest(&mut self, nest: &Nest) {
+        self.add(nest.body.token, nest.extents.iter().chain([&nest.token]));
+        if let Some(fold) = &nest.fold {
+            self.combiner(&fold.combiner, &fold.totals);
+            for (field, &total) in fold.totals.iter().enumerate() {
+                self.add(total, fold.initial.iter().map(|initial| &initial[field]).chain([&fold.items[field]]));
+                fold.scan.iter().for_each(|scan| self.add(scan.prefixes[field], [&total]));
+            }
+        }
+        nest.stores.iter().for_each(|store| self.add(store.result, store.index.iter().chain([&store.value])));
+        for scatter in &nest.scatters {
+            scatter.combiner.iter().for_each(|combiner| self.combiner(combiner, &scatter.results));
+            for (field, &result) in scatter.results.iter().enumerate() {
+                self.add(result, [&scatter.token, &scatter.destinations[field], &scatter.values[field]]);
+                self.add(result, scatter.index.iter().chain(&scatter.shape));
+            }
+        }
+    }
+
+    fn combiner(&mut self, combiner: &Combiner, fields: &[Value]) {
+        for (position, field) in fields.iter().enumerate() {
+            self.add(*field, [&combiner.results[position]]);
+            self.add(combiner.left[position], [field]);
+            self.add(combiner.right[position], [field]);
+        }
+    }
+}
+
+struct Live(Vec<bool>);
+
+impl Live {
+    fn has(&self, value: Value) -> bool {
+        self.0[value.index()]
+    }
+
+    fn sweep(&self, ops: &mut Vec<Op>) {
+        ops.retain(|op| self.has(representative(op)));
+        for op in ops {
+            match op {
+                Op::Const { .. } | Op::ConstArray { .. } | Op::Scalar { .. } | Op::Check { .. } | Op::Load(_) => {
+                    continue;
+                }
+                Op::If(branch) => branch.merges.retain(|merge| self.has(merge.result)),
+                Op::Loop(repeated) => repeated.carried.retain(|field| self.has(field.state)),
+                Op::Nest(nest) => self.nest(nest),
+            }
+            op.parts_mut(&mut |part| {
+                if let Part::Ops(ops) = part {
+                    self.sweep(ops);
+                }
+            });
+        }
+    }
+
+    /// Keeps, in each of `lists` and in `combiner`, the positions at which `fields` is live.
+    fn keep_fields<'v>(
+        &self,
+        fields: &mut Vec<Value>,
+        lists: impl IntoIterator<Item = &'v mut Vec<Value>>,
+        combiner: Option<&'v mut Combiner>,
+    ) {
+        let operands =
+            combiner.into_iter().flat_map(|combiner| [&mut combiner.left, &mut combiner.right, &mut combiner.results]);
+        for list in lists.into_iter().chain(operands) {
+            let mut fields = fields.iter();
+            list.retain(|_| fields.next().is_some_and(|&field| self.has(field)));
+        }
+        fields.retain(|&field| self.has(field));
+    }
+
+    fn nest(&self, nest: &mut Nest) {
+        nest.stores.retain(|store| self.has(store.result));
+        for scatter in &mut nest.scatters {
+            self.keep_fields(
+                &mut scatter.results,
+                [&mut scatter.destinations, &mut scatter.values],
+                scatter.combiner.as_mut(),
+            );
+        }
+        nest.scatters.retain(|scatter| !scatter.results.is_empty());
+        let Some(fold) = &mut nest.fold else { return };
+        let lists =
+            fold.initial.iter_mut().chain(fold.scan.as_mut().map(|scan| &mut scan.prefixes)).chain([&mut fold.items]);
+        self.keep_fields(&mut fold.totals, lists, Some(&mut fold.combiner));
+        if nest.stores.is_empty() && nest.scatters.is_empty() {
+            fold.scan = None;
+        } else if let Some(scan) = fold.scan.take_if(|_| fold.totals.is_empty()) {
+            (nest.body, nest.fold, nest.storage) = (scan.after, None, Storage::NeededWhole);
+        }
+    }
+}

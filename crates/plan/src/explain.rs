@@ -1,0 +1,42 @@
+//! Tells the user which of their lines became which kernel, and why each array or copy remains.
+
+use crate::{Plan, Step};
+use std::fmt::Write;
+use warpfold_ir::graph::Storage;
+
+impl Plan {
+    pub fn explain(&self) -> String {
+        if self.notes.is_empty() {
+            return "no kernels: the host does everything\n".into();
+        }
+        self.notes.iter().enumerate().map(|(number, note)| format!("step {}: {note}", number + 1)).collect()
+    }
+}
+
+pub(crate) fn note(step: &Step, mut kernels: Vec<String>) -> String {
+    kernels.dedup();
+    let mut text = format!("kernel {}\n", kernels.join(" or "));
+    let mut line = |line: std::fmt::Arguments| _ = writeln!(text, "  {line}");
+    step.nest.origins.iter().for_each(|origin| line(format_args!("runs {origin}")));
+    if step.nest.extents.is_empty() {
+        line(format_args!("uses one thread, because the work is sequential"));
+    } else if !step.nest.stores.is_empty() {
+        let fields: Vec<_> = step.nest.stores.iter().map(|store| step.types.element(store.value).name()).collect();
+        line(format_args!("stores an array of ({}), because {}", fields.join(", "), reason(step.nest.storage)));
+    }
+    if !step.nest.scatters.is_empty() {
+        line(format_args!("updates its destination in place, or a copy if anything else still holds it"));
+    }
+    text
+}
+
+fn reason(storage: Storage) -> &'static str {
+    match storage {
+        Storage::Undecided => "fusion did not run",
+        Storage::Requested => "`materialize` asks for it",
+        Storage::NeededWhole => "it is needed whole: returned, scattered into, or passed through a branch or a loop",
+        Storage::Reused => "it is costly, and its elements would be computed more than once",
+        Storage::KernelFull => "fusing it would make one kernel too large",
+        Storage::Scanned => "a scan's elements cannot be computed one at a time",
+    }
+}

@@ -1,0 +1,208 @@
+//! Gives each value outside the nests a home, and hands each nest to the target.
+//!
+//! A scalar lives on the host if the host needs it or has its operands. Otherwise it depends on a total that is still
+//! on the device, and is *deferred*: the kernels that use it compute it themselves, so the host never waits for it.
+
+mod control;
+mod step;
+
+use crate::placement::{always_fires, steers_arrays, walks_arrays, wanted_on_host};
+use crate::{Buffer, Host, HostVal, Input, Instr, Plan, Slot, Target, Unsupported, release};
+use rustc_hash::FxHashSet;
+use warpfold_ir::graph::{Block, Graph, Load, Op, Type, Types, Value};
+use warpfold_ir::{BinaryOp, Scalar, UnaryOp};
+
+/// The most operations that a kernel repeats to get one deferred scalar. More become a step of their own.
+const MAX_DEFERRED: usize = 64;
+
+type Outcome = Result<(), Unsupported>;
+
+pub fn plan(graph: &Graph, target: &dyn Target) -> Result<Plan, Unsupported> {
+    let host = Host::default();
+    let mut planner = Planner {
+        host: &host,
+        target,
+        types: graph.types.clone(),
+        homes: vec![None; graph.types.count()],
+        wanted: wanted_on_host(graph),
+        used: graph.used_values(),
+        deferred: Vec::new(),
+        fetched: Vec::new(),
+        notes: Vec::new(),
+    };
+    let params = graph.params.iter().map(|&param| planner.bind(param)).collect();
+    planner.block(&graph.body)?;
+    let results = graph.results.iter().map(|&result| planner.slot(result)).collect();
+    let notes = planner.notes;
+    let mut plan = Plan { params, results, notes, ..host.finish() };
+    release::insert(&mut plan);
+    Ok(plan)
+}
+
+#[derive(Clone, Copy)]
+enum Home {
+    Ready(Input),
+    /// Its operation's position in [`Planner::deferred`], and how many operations it takes in all.
+    Deferred {
+        position: usize,
+        weight: usize,
+    },
+}
+
+struct Planner<'a> {
+    host: &'a Host,
+    target: &'a dyn Target,
+    types: Types,
+    homes: Vec<Option<Home>>,
+    wanted: Vec<bool>,
+    used: FxHashSet<Value>,
+    deferred: Vec<&'a Op>,
+    /// Cells that were read into registers, which hold them only until the branch that read them ends.
+    fetched: Vec<(Value, Buffer)>,
+    notes: Vec<String>,
+}
+
+impl<'a> Planner<'a> {
+    fn home(&self, value: Value) -> Home {
+        self.homes[value.index()].expect("a value is defined before it is used")
+    }
+
+    fn settle(&mut self, value: Value, input: Input) {
+        self.homes[value.index()] = Some(Home::Ready(input));
+    }
+
+    fn new_slot(&self, model: Value) -> Slot {
+        match self.types.of(model) {
+            Type::Scalar(ty) => Slot::Register(self.host.new_register(ty)),
+            Type::Array(element) => Slot::Buffer(self.host.declare(element)),
+        }
+    }
+
+    /// Makes a new slot the home of `value`.
+    fn bind(&mut self, value: Value) -> Slot {
+        let slot = self.new_slot(value);
+        let input = match slot {
+            Slot::Register(register) => Input::Register(register),
+            Slot::Buffer(buffer) => Input::Array(buffer),
+        };
+        self.settle(value, input);
+        slot
+    }
+
+    fn slot(&mut self, value: Value) -> Slot {
+        if self.types.is_array(value) {
+            Slot::Buffer(self.buffer(value))
+        } else {
+            Slot::Register(self.on_host(value).register)
+        }
+    }
+
+    fn buffer(&self, array: Value) -> Buffer {
+        let Home::Ready(Input::Array(buffer)) = self.home(array) else { unreachable!("{array} is an array") };
+        buffer
+    }
+
+    fn on_host(&mut self, value: Value) -> HostVal<'a> {
+        let Home::Ready(input) = self.home(value) else {
+            unreachable!("the host needs {value}, so it is not deferred")
+        };
+        if let Input::Cell(buffer) = input {
+            let read = self.read(buffer, self.host.constant(0i64));
+            self.settle(value, Input::Register(read.register));
+            self.fetched.push((value, buffer));
+            return read;
+        }
+        self.host.input(input).expect("it is a scalar")
+    }
+
+    fn all_on_host(&mut self, values: &[Value]) -> Vec<HostVal<'a>> {
+        values.iter().map(|&value| self.on_host(value)).collect()
+    }
+
+    fn read(&self, buffer: Buffer, position: HostVal) -> HostVal<'a> {
+        let result = self.host.new_register(self.host.element_of(buffer));
+        self.host.push(Instr::Read { result, buffer, position: position.register });
+        self.host.value(result)
+    }
+
+    fn is_true(&self, token: Value) -> bool {
+        matches!(self.home(token), Home::Ready(Input::Constant(value)) if value.is_true())
+    }
+
+    fn block(&mut self, block: &'a Block) -> Outcome {
+        self.settle(block.token, Input::Constant(true.into()));
+        block.ops.iter().try_for_each(|op| self.op(op))
+    }
+
+    fn op(&mut self, op: &'a Op) -> Outcome {
+        if matches!(op, Op::Nest(_) | Op::Const { .. } | Op::ConstArray { .. }) || steers_arrays(op, &self.types) {
+            return self.run_on_host(op);
+        }
+        if walks_arrays(op) {
+            return self.serial_step(op);
+        }
+        let (operands, results) = (op.free_values(), op.results());
+        let host_has =
+            |&value: &Value| matches!(self.home(value), Home::Ready(Input::Constant(_) | Input::Register(_)));
+        if always_fires(op) || results.iter().any(|result| self.wanted[result.index()]) || operands.iter().all(host_has)
+        {
+            return self.run_on_host(op);
+        }
+        let mut weight = 0;
+        op.walk(&mut |inner| weight += if matches!(inner, Op::Loop(_)) { MAX_DEFERRED + 1 } else { 1 });
+        for &operand in &operands {
+            if let Home::Deferred { weight: more, .. } = self.home(operand) {
+                weight += more;
+            }
+        }
+        if weight > MAX_DEFERRED {
+            return self.serial_step(op);
+        }
+        let home = Home::Deferred { position: self.deferred.len(), weight };
+        results.iter().for_each(|result| self.homes[result.index()] = Some(home));
+        self.deferred.push(op);
+        Ok(())
+    }
+
+    fn run_on_host(&mut self, op: &'a Op) -> Outcome {
+        match op {
+            Op::Const { result, value } => self.settle(*result, Input::Constant(*value)),
+            Op::ConstArray { result, data } => {
+                self.settle(*result, Input::Array(self.host.constant_array(data.clone())))
+            }
+            Op::Scalar { result, op, operands, token: _ } => {
+                let operands = self.all_on_host(operands);
+                self.settle(*result, Input::Register(self.host.compute(*op, &operands).register));
+            }
+            Op::Check { result, token, holds, fault } => {
+                let mut holds = self.on_host(*holds);
+                if !self.is_true(*token) {
+                    holds = holds.with(BinaryOp::Or, self.host.compute(UnaryOp::Not, &[self.on_host(*token)]));
+                }
+                let fault = fault.map(|&value| self.on_host(value).register);
+                self.host.push(Instr::Check { holds: holds.register, fault });
+                // A failure on the host ends the call, so past the check its token is as good as the one before.
+                self.homes[result.index()] = Some(self.home(*token));
+            }
+            Op::Load(load) => self.load(load),
+            Op::If(branch) => self.branch(branch)?,
+            Op::Loop(repeated) => self.repeat(repeated)?,
+            Op::Nest(nest) => self.step(op, nest)?,
+        }
+        Ok(())
+    }
+
+    fn load(&mut self, load: &Load) {
+        let (shape, index) = (self.all_on_host(&load.shape), self.all_on_host(&load.index));
+        let position = shape
+            .into_iter()
+            .zip(index)
+            .fold(self.host.constant(0i64), |position, (extent, at)| position * extent + at);
+        let (token, result) =
+            (self.on_host(load.token), self.host.constant(Scalar::zero(self.types.element(load.result))));
+        let read =
+            Instr::Read { result: result.register, buffer: self.buffer(load.array), position: position.register };
+        self.host.push(Instr::If { condition: token.register, then: vec![read], otherwise: vec![] });
+        self.settle(load.result, Input::Register(result.register));
+    }
+}

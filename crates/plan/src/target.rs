@@ -1,0 +1,65 @@
+//! What the planner asks of a machine's skeletons, and what it tells them.
+
+use crate::{Buffer, Host, Register};
+use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
+use warpfold_ir::graph::{Nest, Op, Types, Value};
+use warpfold_ir::{Origin, Scalar};
+
+/// A kind of machine.
+pub trait Target: Send + Sync {
+    /// Writes the host code that runs `step`: the choice among its versions, their scratch space and their launches.
+    fn schedule(&self, step: &Step, host: &Host) -> Result<(), Unsupported>;
+}
+
+/// One nest, with a place for everything that it reads and writes.
+pub struct Step<'a> {
+    pub types: &'a Types,
+    pub nest: &'a Nest,
+    /// Cheap scalar operations on earlier steps' totals, which each thread repeats before it starts on the nest.
+    pub prologue: Vec<&'a Op>,
+    /// Every value that the nest or the prologue takes from outside.
+    pub inputs: Vec<(Value, Input)>,
+    /// Allocated already. A scatter's holds its destination, and a total's has one element, if anything reads it.
+    pub outputs: FxHashMap<Value, Buffer>,
+    /// The number of indices to visit: zero if the nest is skipped.
+    pub size: Register,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Input {
+    Constant(Scalar),
+    Register(Register),
+    Array(Buffer),
+    /// A scalar that is on the device, as the one element of a buffer.
+    Cell(Buffer),
+}
+
+impl Step<'_> {
+    pub fn input(&self, value: Value) -> Option<Input> {
+        self.inputs.iter().find(|input| input.0 == value).map(|input| input.1)
+    }
+}
+
+/// A program that means something, but that this compiler cannot run.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{}: `{}` {reason}", origin.at, origin.operation)]
+pub struct Unsupported {
+    pub origin: Origin,
+    pub reason: &'static str,
+}
+
+/// Overrides for the named sizes and thresholds of skeletons.
+#[derive(Clone, Debug, Default)]
+pub struct Tuning(pub BTreeMap<String, i64>);
+
+impl Tuning {
+    pub fn get(&self, name: &str, default: i64) -> i64 {
+        self.0.get(name).copied().unwrap_or(default)
+    }
+
+    /// A count that is at least one.
+    pub fn count(&self, name: &str, default: usize) -> usize {
+        self.get(name, default as i64).max(1) as usize
+    }
+}

@@ -1,0 +1,60 @@
+//! One field of a buffer, as the typed surface holds it.
+
+use crate::{Error, device::Memory, failure::Record};
+use std::sync::Arc;
+use warpfold_ir::{ArrayData, ScalarType};
+
+#[derive(Clone)]
+pub struct Array(pub(crate) Contents);
+
+#[derive(Clone)]
+pub(crate) enum Contents {
+    Interpreter(ArrayData),
+    /// `failure` tells whether the calls that made the array went well, unless that was known when they returned.
+    Device {
+        memory: Arc<Memory>,
+        failure: Option<Arc<Record>>,
+    },
+}
+
+impl Array {
+    pub fn element(&self) -> ScalarType {
+        match &self.0 {
+            Contents::Interpreter(data) => data.element(),
+            Contents::Device { memory, .. } => memory.element,
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        match &self.0 {
+            Contents::Interpreter(data) => data.len(),
+            Contents::Device { memory, .. } => memory.len,
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Waits for the array, and reports a failure of any call that it came from.
+    pub fn wait(&self) -> Result<(), Error> {
+        match &self.0 {
+            Contents::Interpreter(_) => Ok(()),
+            Contents::Device { failure: Some(record), .. } => record.settle(),
+            Contents::Device { memory, failure: None } => memory.device.driver.synchronize(),
+        }
+    }
+
+    /// Like [`Array::wait`], and copies the whole array to `into`.
+    pub fn download(&self, into: &mut [u8]) -> Result<(), Error> {
+        assert_eq!(into.len(), self.len() * self.element().size(), "there is room for exactly the array");
+        match &self.0 {
+            Contents::Interpreter(data) => into.copy_from_slice(data.bytes()),
+            Contents::Device { memory, failure } => {
+                failure.iter().try_for_each(|record| record.settle())?;
+                memory.read(0, into)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,165 @@
+//! Runs kernels on the host's cores: the C compiler builds them, and rayon's threads help the caller run their blocks.
+
+#![allow(unsafe_code, reason = "it calls generated code on raw memory")]
+
+use super::{Block, Driver, Machine, Module, Operand, c_compiler::CCompiler, downcast};
+use crate::{Error, cache::Cache};
+use memmap2::{MmapMut, MmapRaw};
+use std::sync::atomic::AtomicU32;
+use std::{cell::RefCell, io::Write, path::Path, sync::Arc};
+use warpfold_ir::kernel::{ALIGNMENT, Kernel};
+use warpfold_kernel::c;
+use warpfold_plan::{COUNTERS, occupancy::Fit};
+
+/// Blocks from this size on ask for huge pages, which spare the processor most of its address translations.
+const HUGE_PAGE: usize = 2 << 20;
+
+pub(crate) struct Cpu {
+    compiler: CCompiler,
+    cache: Cache,
+}
+
+impl Cpu {
+    pub fn open(cache: Option<&Path>) -> Result<Self, Error> {
+        let compiler = CCompiler::find()?;
+        Ok(Self { cache: Cache::new(cache, compiler.identity().as_bytes()), compiler })
+    }
+}
+
+/// The address of `len` bytes from `offset`, which must lie in the block.
+fn span(block: &Block, offset: usize, len: usize) -> *mut u8 {
+    let pages: &MmapRaw = downcast(block);
+    assert!(offset <= pages.len() && len <= pages.len() - offset, "an access lies inside its block");
+    pages.as_mut_ptr().wrapping_add(offset)
+}
+
+impl Driver for Cpu {
+    fn name(&self) -> &str {
+        "cpu"
+    }
+
+    fn machine(&self) -> Machine {
+        Machine::Cpu { vector_bytes: self.compiler.vector_bytes() }
+    }
+
+    fn is_synchronous(&self) -> bool {
+        true
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<Option<Block>, Error> {
+        let Ok(pages) = MmapMut::map_anon(bytes) else { return Ok(None) };
+        #[cfg(target_os = "linux")]
+        if bytes >= HUGE_PAGE {
+            _ = pages.advise(memmap2::Advice::HugePage);
+        }
+        Ok(Some(Box::new(MmapRaw::from(pages))))
+    }
+
+    fn zero(&self, block: &Block, bytes: usize) -> Result<(), Error> {
+        // SAFETY: `span` checks the range, and nothing else uses a block while it is written.
+        unsafe { span(block, 0, bytes).write_bytes(0, bytes) };
+        Ok(())
+    }
+
+    fn copy(&self, to: &Block, from: &Block, bytes: usize) -> Result<(), Error> {
+        // SAFETY: as in `zero`.
+        unsafe { span(to, 0, bytes).copy_from(span(from, 0, bytes), bytes) };
+        Ok(())
+    }
+
+    fn write(&self, to: &Block, bytes: &[u8]) -> Result<(), Error> {
+        // SAFETY: as in `zero`.
+        unsafe { span(to, 0, bytes.len()).copy_from(bytes.as_ptr(), bytes.len()) };
+        Ok(())
+    }
+
+    fn read(&self, from: &Block, offset: usize, into: &mut [u8]) -> Result<(), Error> {
+        // SAFETY: `span` checks the range, mapped pages are always initialised, and nothing writes a shared block.
+        unsafe { span(from, offset, into.len()).copy_to(into.as_mut_ptr(), into.len()) };
+        Ok(())
+    }
+
+    fn synchronize(&self) -> Result<(), Error> {
+        Ok(())
+    }
+
+    fn load(&self, kernel: &Kernel) -> Result<Arc<dyn Module>, Error> {
+        let text = c::print(kernel);
+        self.cache.module(
+            &text,
+            || self.compiler.compile(&text),
+            |code| match Library::load(code) {
+                Ok(library) => Ok(Arc::new(library)),
+                Err(error) => Err(Error::Driver(format!(
+                    "a kernel could not be loaded from the folder that TMPDIR names: {error}"
+                ))),
+            },
+        )
+    }
+
+    fn builds(&self) -> (u64, u64) {
+        self.cache.builds()
+    }
+}
+
+type Entry = unsafe extern "C" fn(arguments: *const u64, block: u32, grid: u32, shared: *mut u8);
+
+struct Library {
+    entry: Entry,
+    _code: libloading::Library,
+}
+
+/// A unit of a block's shared memory.
+#[derive(Clone, Copy)]
+#[repr(align(128))]
+struct Line(#[expect(dead_code, reason = "kernels use it")] [u8; ALIGNMENT as usize]);
+
+thread_local! {
+    static SHARED: RefCell<Vec<Line>> = const { RefCell::new(Vec::new()) };
+}
+
+impl Library {
+    fn load(code: &[u8]) -> Result<Self, Box<dyn std::error::Error>> {
+        // The loader knows a library by its path, so a path is never used twice.
+        let mut file = tempfile::Builder::new().prefix("warpfold-").rand_bytes(16).tempfile()?;
+        file.write_all(code)?;
+        // SAFETY: this is a kernel that we printed: it has no initialisers, and its entry point has this type.
+        unsafe {
+            let library = libloading::Library::new(file.path())?;
+            Ok(Self { entry: *library.get::<Entry>(c::ENTRY)?, _code: library })
+        }
+    }
+}
+
+impl Module for Library {
+    fn fit(&self, sizes: &[u32], _: &dyn Fn(u32) -> u64) -> Option<Fit> {
+        Some(Fit { block: sizes[0], resident: rayon::current_num_threads() as u32 })
+    }
+
+    fn launch(&self, grid: u32, _: u32, shared_bytes: u64, operands: &[Operand]) -> Result<(), Error> {
+        let counters = [const { AtomicU32::new(0) }; COUNTERS];
+        let word = |operand: &Operand| match *operand {
+            Operand::Scalar(value) => value.bits(),
+            Operand::Memory(block) => span(block, 0, 0).expose_provenance() as u64,
+            Operand::Counters => counters.as_ptr().expose_provenance() as u64,
+        };
+        let arguments: Vec<u64> = operands.iter().map(word).collect();
+        let run = |block: u32| {
+            SHARED.with_borrow_mut(|shared| {
+                let lines = (shared_bytes / ALIGNMENT) as usize;
+                shared.resize(shared.len().max(lines), Line([0; _]));
+                // SAFETY: the plan gives the kernel the arguments that it was built for, and they outlive the launch.
+                unsafe { (self.entry)(arguments.as_ptr(), block, grid, shared.as_mut_ptr().cast()) }
+            });
+        };
+        if grid == 1 {
+            run(0);
+        } else {
+            rayon::in_place_scope(|scope| {
+                (1..grid).for_each(|block| scope.spawn(move |_| run(block)));
+                run(0);
+            });
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,133 @@
+//! An open device or the interpreter, and a program that is ready to run on it.
+
+use crate::array::{Array, Contents};
+use crate::device::Device;
+use crate::driver::{Machine, cpu::Cpu, cuda::Cuda, simulator::Simulator};
+use crate::{Error, execute::Loaded};
+use std::{path::Path, sync::Arc};
+use warpfold_ir::graph::Graph;
+use warpfold_ir::interpret::{Datum, interpret};
+use warpfold_ir::{ArrayData, ScalarType};
+use warpfold_plan::Plan;
+
+#[derive(Clone)]
+pub struct Engine {
+    /// `None` for the interpreter.
+    device: Option<Arc<Device>>,
+}
+
+/// What an engine has done since it was opened. The interpreter counts nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Statistics {
+    pub launches: u64,
+    /// Kernels that a compiler built.
+    pub compilations: u64,
+    /// Kernels that came from the disk cache.
+    pub cache_hits: u64,
+    pub live_bytes: u64,
+    pub peak_bytes: u64,
+}
+
+impl Engine {
+    pub fn interpreter() -> Self {
+        Self { device: None }
+    }
+
+    pub fn cpu(cache: Option<&Path>) -> Result<Self, Error> {
+        Ok(Self { device: Some(Device::new(Box::new(Cpu::open(cache)?))) })
+    }
+
+    pub fn cuda(ordinal: usize, cache: Option<&Path>) -> Result<Self, Error> {
+        Ok(Self { device: Some(Device::new(Box::new(Cuda::open(ordinal, cache)?))) })
+    }
+
+    pub fn simulator(seed: u64) -> Self {
+        Self { device: Some(Device::new(Box::new(Simulator::new(seed)))) }
+    }
+
+    pub fn name(&self) -> &str {
+        self.device.as_ref().map_or("interpreter", |device| device.driver.name())
+    }
+
+    /// What skeletons need to know of the device. The interpreter has none.
+    pub fn machine(&self) -> Option<Machine> {
+        self.device.as_ref().map(|device| device.driver.machine())
+    }
+
+    pub fn upload(&self, element: ScalarType, bytes: &[u8]) -> Result<Array, Error> {
+        Ok(Array(match &self.device {
+            Some(device) => Contents::Device { memory: device.upload(element, bytes)?, failure: None },
+            None => Contents::Interpreter(ArrayData::from_bytes(element, bytes.to_vec())),
+        }))
+    }
+
+    pub fn owns(&self, array: &Array) -> bool {
+        match (&self.device, &array.0) {
+            (Some(device), Contents::Device { memory, .. }) => Arc::ptr_eq(device, &memory.device),
+            (None, Contents::Interpreter(_)) => true,
+            _ => false,
+        }
+    }
+
+    /// Waits until the device is idle.
+    pub fn synchronize(&self) -> Result<(), Error> {
+        self.device.as_ref().map_or(Ok(()), |device| device.driver.synchronize())
+    }
+
+    pub fn statistics(&self) -> Statistics {
+        self.device.as_ref().map(|device| device.statistics()).unwrap_or_default()
+    }
+
+    /// Lowers `peak_bytes` to what is live now.
+    pub fn reset_peak(&self) {
+        self.device.iter().for_each(|device| device.pool.lock().reset_peak());
+    }
+
+    /// Readies a plan that was made for [`Engine::machine`].
+    pub fn load(&self, plan: Plan) -> Executable {
+        let device = self.device.clone().expect("the interpreter runs graphs, not plans");
+        Executable { engine: self.clone(), code: Arc::new(Code::Plan(Loaded::new(device, plan))) }
+    }
+}
+
+#[derive(Clone)]
+pub struct Executable {
+    engine: Engine,
+    code: Arc<Code>,
+}
+
+enum Code {
+    Graph(Graph),
+    Plan(Loaded),
+}
+
+impl Executable {
+    pub fn interpreted(graph: Graph) -> Self {
+        Self { engine: Engine::interpreter(), code: Arc::new(Code::Graph(graph)) }
+    }
+
+    /// Takes one argument for each parameter of the graph. Each array has as many elements as its extents say.
+    pub fn run(&self, arguments: Vec<Datum<Array>>) -> Result<Vec<Datum<Array>>, Error> {
+        if arguments.iter().any(|argument| matches!(argument, Datum::Array(array) if !self.engine.owns(array))) {
+            return Err(Error::ForeignBuffer);
+        }
+        match &*self.code {
+            Code::Plan(loaded) => loaded.run(arguments),
+            Code::Graph(graph) => {
+                let data = |array: Array| match array.0 {
+                    Contents::Interpreter(data) => data,
+                    Contents::Device { .. } => unreachable!("the engine owns it"),
+                };
+                let results = interpret(graph, arguments.into_iter().map(|argument| argument.map(data)).collect())?;
+                Ok(results.into_iter().map(|result| result.map(|data| Array(Contents::Interpreter(data)))).collect())
+            }
+        }
+    }
+
+    pub fn explain(&self) -> String {
+        match &*self.code {
+            Code::Graph(_) => "no kernels: the interpreter runs each operation as written\n".into(),
+            Code::Plan(loaded) => loaded.plan.explain(),
+        }
+    }
+}
