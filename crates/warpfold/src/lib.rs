@@ -1,1 +1,76 @@
-//! warpfold
+//! A data-parallel array language embedded in Rust. Write a closure over whole arrays, and warpfold fuses its maps,
+//! reductions, scans and scatters into a few kernels for an NVIDIA GPU, or for every core of the CPU.
+//!
+//! ```
+//! use warpfold::prelude::*;
+//!
+//! let device = Device::auto()?; // the GPU if there is one, else every CPU core
+//! let dot = device.compile(|xs: Vector<f32>, ys: Vector<f32>| (xs * ys).sum())?;
+//! let total: f32 = dot.run(&[1.0, 2.0, 3.0], &[4.0, 5.0, 6.0])?; // compiled once, runs at any size
+//! assert_eq!(total, 32.0);
+//!
+//! /// An exponentially weighted moving average, in one pass.
+//! fn ewma(xs: Vector<f32>, k: Exp<f32>) -> Vector<f32> {
+//!     xs.map(|x| (1.0 - k, k * x))
+//!         .scan(|(a1, b1), (a2, b2)| (a1 * a2, a2 * b1 + b2)) // any associative operator
+//!         .map(|(_, y)| y)
+//! }
+//! assert_eq!(device.compile(ewma)?.run(&[8.0, 0.0, 4.0], 0.5)?.to_vec()?, [4.0, 2.0, 3.0]);
+//! # Ok::<(), warpfold::Error>(())
+//! ```
+//!
+//! # Two stages
+//!
+//! [`Device::compile`] calls the closure once, with *staged* values that stand for what the program will compute, and
+//! records what is done with them. Plain Rust in the closure, such as a `for` loop or an `if` on a captured value,
+//! runs then and shapes the program. To branch or loop on a staged value, use [`cond`], [`while_loop`] and
+//! [`for_loop`].
+//!
+//! | | Staged | On the host |
+//! |---|---|---|
+//! | A primitive | [`Val<T>`] | `T` |
+//! | Any [`Element`] | [`Exp<T>`] | `T` |
+//! | An array | [`Tensor<T, D>`], [`Vector`], [`Matrix`], [`Volume`] | [`Buffer<T, D>`], slices |
+//! | A program | a closure, [`Program`] | [`Function`] |
+//!
+//! # What programs mean
+//!
+//! - Integers wrap, and [`cast`](Val::cast) is `as`.
+//! - Devices agree to the bit on integers and on `+ - * /` and `sqrt`. A float product whose only use is one sum is
+//!   fused with it and rounded once, alike on every device. Other float functions are within 4 ulp.
+//! - The operator of a reduction or a scan must be associative, but need not commute.
+//! - An index out of bounds, an integer division by zero and a mismatch of shapes are [`Error`]s that give the values
+//!   and the line. Shape errors always fire; an element's error may vanish if no result needs that element.
+
+#![warn(missing_docs)]
+
+#[macro_use]
+mod tuples;
+
+mod backend;
+mod control;
+mod element;
+mod error;
+mod host;
+mod index;
+mod scalar;
+mod tensor;
+mod trace;
+mod value;
+
+pub use control::{cond, for_loop, while_loop};
+pub use element::{Element, Exp, Float, Integer, Lift, Number, Operand, OptionExp, Primitive, lit, val};
+pub use error::{Error, Location};
+pub use host::{Argument, Buffer, Config, Device, DeviceKind, Function, IntoProgram, Program, Statistics};
+pub use index::{AnyInteger, Coordinates, ScatterIndex, Span, span};
+pub use scalar::Val;
+pub use tensor::{Matrix, Tensor, ToTensor, Vector, Volume};
+pub use value::Value;
+
+/// The names that most programs need: `use warpfold::prelude::*`.
+pub mod prelude {
+    pub use crate::{Buffer, Device, Function, Program};
+    pub use crate::{Element, Float, Integer, Lift, Number, Operand, ToTensor, Value};
+    pub use crate::{Exp, Matrix, OptionExp, Tensor, Val, Vector, Volume};
+    pub use crate::{cond, for_loop, lit, span, val, while_loop};
+}

@@ -1,0 +1,86 @@
+//! What an array can hold, and how a host value or a mixed one becomes a staged one.
+
+mod compound;
+mod option;
+mod primitive;
+
+pub use option::OptionExp;
+pub use primitive::{Float, Integer, Number, Primitive};
+
+use crate::{Error, Val, Value};
+use warpfold_ir::{Scalar, ScalarType};
+
+/// Takes the bytes of each field of an array in turn.
+pub(crate) type FieldSink<'a> = dyn FnMut(ScalarType, &[u8]) -> Result<(), Error> + 'a;
+
+/// Fills in the bytes of each field of an array in turn.
+pub(crate) type FieldSource<'a> = dyn FnMut(&mut [u8]) -> Result<(), Error> + 'a;
+
+/// What an array can hold: a [`Primitive`], or an `Option`, a tuple (up to 12, and `()`) or a fixed array of elements.
+///
+/// An array of compound elements is stored as one array for each primitive field.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be an element of an array",
+    note = "elements are `bool`, `char`, sized integers (not `usize`), floats, and options, tuples and arrays of them"
+)]
+pub trait Element: Lift<Element = Self> + Send + Sync + 'static {
+    /// Its staged form, usually written [`Exp<Self>`](Exp).
+    type Exp: Lift<Element = Self> + Value<Output = Self>;
+
+    /// What is stored where there is no element, as under a `None`.
+    #[doc(hidden)]
+    const BLANK: Self;
+
+    #[doc(hidden)]
+    fn split_fields(items: &[Self], sink: &mut FieldSink) -> Result<(), Error>;
+
+    #[doc(hidden)]
+    fn join_fields(len: usize, source: &mut FieldSource) -> Result<Vec<Self>, Error>;
+}
+
+/// A staged element: a [`Val`] for a primitive, an [`OptionExp`] for an option, a real tuple for a tuple and a real
+/// array for an array, so that patterns take it apart.
+pub type Exp<T> = <T as Element>::Exp;
+
+/// An element that is staged, or known on the host, or partly each, such as `(x, 1.0)`. Closures return these.
+#[diagnostic::on_unimplemented(message = "`{Self}` is not an element, staged or otherwise")]
+pub trait Lift: Copy {
+    /// The element that it stands for.
+    type Element: Element;
+
+    /// Stages whatever is not staged yet.
+    fn lift(self) -> Exp<Self::Element>;
+}
+
+/// Whatever can stand for a `T`: an [`Exp<T>`], a `T` from the host, or a mixture. A literal takes the type it needs.
+pub trait Operand<T: Element>: Lift<Element = T> {}
+
+impl<T: Element, L: Lift<Element = T>> Operand<T> for L {}
+
+/// Stages a value from the host. A literal takes its type from its use.
+///
+/// Operators and most methods stage their operands themselves, so this is mainly for the state of a loop.
+///
+/// ```
+/// # use warpfold::prelude::*;
+/// let horner = Device::auto()?.compile(|cs: Vector<f32>| cs.fold(val(0.0), |y, c| y * 10.0 + c))?;
+/// assert_eq!(horner.run(&[1.0, 2.0, 3.0])?, 123.0);
+/// # Ok::<(), warpfold::Error>(())
+/// ```
+pub fn val<T: Element>(value: T) -> Exp<T> {
+    value.lift()
+}
+
+/// Stages a literal as any number type, converting it as `as` does. It serves generic code, where `0.5` is no `T`.
+///
+/// ```
+/// # use warpfold::prelude::*;
+/// fn halve<T: Float>(xs: Vector<T>) -> Vector<T> {
+///     xs * lit(0.5)
+/// }
+/// assert_eq!(Device::auto()?.compile(halve::<f64>)?.run(&[3.0])?.to_vec()?, [1.5]);
+/// # Ok::<(), warpfold::Error>(())
+/// ```
+pub fn lit<T: Number>(value: impl Into<f64>) -> Val<T> {
+    Val::literal(Scalar::from_float(T::TYPE, value.into()))
+}

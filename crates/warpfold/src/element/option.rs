@@ -1,0 +1,158 @@
+//! `Option` as an element: a flag, beside a payload that means nothing where the flag is false.
+
+use super::{Element, Exp, FieldSink, FieldSource, Lift, Operand, compound::split_part};
+use crate::control::branch;
+use crate::host::Results;
+use crate::trace::{Id, Site, Slot, Trace};
+use crate::{Error, Val, Value, val};
+use std::fmt;
+
+/// A staged `Option<T>`. [`Val::then_some`] and [`Val::then`] make one, and `Some(x)` and `None` lift to one.
+///
+/// The closures that its methods take are evaluated only where Rust's would be.
+///
+/// ```
+/// # use warpfold::prelude::*;
+/// let shares = Device::auto()?.compile(|xs: Vector<i32>| xs.map(|x| x.ne(0).then_some(x).map(|x| 12 / x)))?;
+/// assert_eq!(shares.run(&[3, 0])?.to_vec()?, [Some(4), None]);
+/// # Ok::<(), warpfold::Error>(())
+/// ```
+#[derive(Clone, Copy)]
+#[must_use]
+pub struct OptionExp<T: Element> {
+    pub(crate) is_some: Val<bool>,
+    pub(crate) payload: Exp<T>,
+}
+
+impl<T: Element> OptionExp<T> {
+    fn none() -> Self {
+        Self { is_some: val(false), payload: val(T::BLANK) }
+    }
+
+    /// Whether there is a value.
+    pub fn is_some(self) -> Val<bool> {
+        self.is_some
+    }
+
+    /// Whether there is no value.
+    #[track_caller]
+    pub fn is_none(self) -> Val<bool> {
+        !self.is_some
+    }
+
+    /// The value, or else `default`.
+    #[track_caller]
+    pub fn unwrap_or(self, default: impl Operand<T>) -> Exp<T> {
+        self.is_some.select(self.payload, default)
+    }
+
+    /// The value, or else what `default` computes.
+    #[track_caller]
+    pub fn unwrap_or_else<U: Operand<T>>(self, default: impl FnOnce() -> U) -> Exp<T> {
+        branch(Site::here("unwrap_or_else"), self.is_some, || self.payload, || default().lift())
+    }
+
+    /// Applies `f` to the value, if there is one.
+    #[track_caller]
+    pub fn map<U: Lift>(self, f: impl FnOnce(Exp<T>) -> U) -> OptionExp<U::Element> {
+        self.is_some.then(|| f(self.payload))
+    }
+
+    /// Applies `f` to the value, or else gives `default`.
+    #[track_caller]
+    pub fn map_or<U: Lift>(self, default: impl Operand<U::Element>, f: impl FnOnce(Exp<T>) -> U) -> Exp<U::Element> {
+        branch(Site::here("map_or"), self.is_some, || f(self.payload).lift(), || default.lift())
+    }
+
+    /// The option that `f` makes of the value, if there is one.
+    #[track_caller]
+    pub fn and_then<U: Element>(self, f: impl FnOnce(Exp<T>) -> OptionExp<U>) -> OptionExp<U> {
+        branch(Site::here("and_then"), self.is_some, || f(self.payload), OptionExp::none)
+    }
+
+    /// Keeps the value only if it passes `test`.
+    #[track_caller]
+    pub fn filter(self, test: impl FnOnce(Exp<T>) -> Val<bool>) -> Self {
+        Self { is_some: self.is_some.and_then(|| test(self.payload)), ..self }
+    }
+
+    /// This option if it has a value, or else `other`.
+    #[track_caller]
+    pub fn or(self, other: impl Operand<Option<T>>) -> Self {
+        self.is_some.select(self, other)
+    }
+}
+
+impl Val<bool> {
+    /// `Some(value)` if this is true, and `None` otherwise. `value` is evaluated either way.
+    pub fn then_some<U: Lift>(self, value: U) -> OptionExp<U::Element> {
+        OptionExp { is_some: self, payload: value.lift() }
+    }
+
+    /// `Some(value())` if this is true, and `None` otherwise. `value` is evaluated only if this is true.
+    #[track_caller]
+    pub fn then<U: Lift>(self, value: impl FnOnce() -> U) -> OptionExp<U::Element> {
+        let payload = branch(Site::here("then"), self, || value().lift(), || val(U::Element::BLANK));
+        OptionExp { is_some: self, payload }
+    }
+}
+
+impl<T: Element> fmt::Debug for OptionExp<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "OptionExp<{}>", std::any::type_name::<T>())
+    }
+}
+
+impl<T: Element> Element for Option<T> {
+    type Exp = OptionExp<T>;
+
+    const BLANK: Self = None;
+
+    fn split_fields(items: &[Self], sink: &mut FieldSink) -> Result<(), Error> {
+        split_part(items, Option::is_some, sink)?;
+        split_part(items, |item| item.unwrap_or(T::BLANK), sink)
+    }
+
+    fn join_fields(len: usize, source: &mut FieldSource) -> Result<Vec<Self>, Error> {
+        let (flags, payloads) = (bool::join_fields(len, source)?, T::join_fields(len, source)?);
+        Ok(flags.into_iter().zip(payloads).map(|(is_some, payload)| is_some.then_some(payload)).collect())
+    }
+}
+
+impl<L: Lift> Lift for Option<L> {
+    type Element = Option<L::Element>;
+
+    fn lift(self) -> OptionExp<L::Element> {
+        self.map_or_else(OptionExp::none, |payload| val(true).then_some(payload))
+    }
+}
+
+impl<T: Element> Lift for OptionExp<T> {
+    type Element = Option<T>;
+
+    fn lift(self) -> Self {
+        self
+    }
+}
+
+impl<T: Element> Value for OptionExp<T> {
+    type Output = Option<T>;
+
+    fn push_slots(slots: &mut Vec<Slot>) {
+        <(Val<bool>, Exp<T>)>::push_slots(slots);
+    }
+
+    fn push_ids(value: Self, trace: &mut Trace, ids: &mut Vec<Id>) {
+        Value::push_ids((value.is_some, value.payload), trace, ids);
+    }
+
+    fn take_ids(trace: &mut Trace, ids: &mut &[Id]) -> Self {
+        let (is_some, payload) = Value::take_ids(trace, ids);
+        Self { is_some, payload }
+    }
+
+    fn take_output(results: &mut Results) -> Option<T> {
+        let (is_some, payload) = <(Val<bool>, Exp<T>)>::take_output(results);
+        is_some.then_some(payload)
+    }
+}

@@ -1,0 +1,309 @@
+//! What can go wrong, with the values, the user's line and a way out.
+
+use std::fmt;
+use warpfold_ir::{Failure, FaultKind, Origin, Scalar};
+use warpfold_runtime::Error as Runtime;
+
+/// A place in the source of the program that uses warpfold.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Location(warpfold_ir::Location);
+
+impl Location {
+    /// The path of the source file, as `file!()` gives it.
+    pub fn file(&self) -> &str {
+        &self.0.file
+    }
+
+    /// The line, counting from 1.
+    pub fn line(&self) -> u32 {
+        self.0.line
+    }
+
+    /// The column, counting from 1.
+    pub fn column(&self) -> u32 {
+        self.0.column
+    }
+}
+
+impl From<&std::panic::Location<'_>> for Location {
+    fn from(location: &std::panic::Location<'_>) -> Self {
+        Self(location.into())
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl fmt::Debug for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{self}")
+    }
+}
+
+/// Why a device could not be opened, or a program compiled or run. The device and its functions stay usable.
+///
+/// A call may return before the device has finished, so a failed check can also surface later, when a
+/// [`Buffer`](crate::Buffer) that came from the call is read. Numbers that the program gave, in any integer type, are
+/// reported as `i128`.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// An index lies outside its array.
+    #[error(
+        "{at}: `{operation}` got the index {index:?}, outside the shape {shape:?}; clamp it, or guard it with `cond` \
+         or `then_some`"
+    )]
+    #[non_exhaustive]
+    OutOfBounds {
+        /// Where the operation was written.
+        at: Location,
+        /// Its name.
+        operation: Box<str>,
+        /// The index, on each axis.
+        index: Vec<i128>,
+        /// The array's shape.
+        shape: Vec<i64>,
+    },
+
+    /// An integer was divided by zero.
+    #[error("{at}: `{operation}` divided {dividend} by zero; guard it with `cond` (`select` evaluates both sides)")]
+    #[non_exhaustive]
+    DivisionByZero {
+        /// Where the operation was written.
+        at: Location,
+        /// Its name.
+        operation: Box<str>,
+        /// What was divided.
+        dividend: i128,
+    },
+
+    /// Two arrays that are walked together differ in shape.
+    #[error(
+        "{at}: `{operation}` needs equal shapes, but got {left:?} and {right:?}; nothing is broadcast or cut, but \
+         `backpermute` can do either"
+    )]
+    #[non_exhaustive]
+    ShapeMismatch {
+        /// Where the operation was written.
+        at: Location,
+        /// Its name.
+        operation: Box<str>,
+        /// The first array's shape.
+        left: Vec<i64>,
+        /// The second array's shape.
+        right: Vec<i64>,
+    },
+
+    /// A shape has a negative extent, or is too large.
+    #[error(
+        "{at}: `{operation}` got the shape {shape:?}, but no extent may be negative, and neither an extent nor their \
+         product may exceed 2^48"
+    )]
+    #[non_exhaustive]
+    InvalidShape {
+        /// Where the operation was written.
+        at: Location,
+        /// Its name.
+        operation: Box<str>,
+        /// The shape that was asked for.
+        shape: Vec<i128>,
+    },
+
+    /// An array, or data from the host, was given a shape with another number of elements.
+    #[error(
+        "{at}: `{operation}` cannot give the shape {to:?} to data of shape {from:?}; both must have the same number \
+         of elements"
+    )]
+    #[non_exhaustive]
+    SizeMismatch {
+        /// Where the operation was written.
+        at: Location,
+        /// Its name.
+        operation: Box<str>,
+        /// The shape that the data has.
+        from: Vec<i64>,
+        /// The shape that was asked for.
+        to: Vec<i64>,
+    },
+
+    /// A reduction with no initial value met an empty array.
+    #[error(
+        "{at}: `{operation}` needs an element, but the shape is {shape:?}; `reduce` takes an initial value, and \
+         gives it for an empty array"
+    )]
+    #[non_exhaustive]
+    Empty {
+        /// Where the operation was written.
+        at: Location,
+        /// Its name.
+        operation: Box<str>,
+        /// The array's shape.
+        shape: Vec<i64>,
+    },
+
+    /// A staged value was used after the closure that made it had ended, or in another program.
+    #[error(
+        "{at}: `{operation}` got a staged value from a closure that has ended, or from another program; return the \
+         value from its closure, or pass it as a parameter"
+    )]
+    #[non_exhaustive]
+    Escaped {
+        /// Where the value was used.
+        at: Location,
+        /// The operation that used it.
+        operation: Box<str>,
+    },
+
+    /// Branches, loops and array operations are nested too deeply.
+    #[error(
+        "{at}: closures are nested more than {limit} deep; both sides of a `cond` are traced, so write recursion as \
+         a `while_loop`"
+    )]
+    #[non_exhaustive]
+    TooDeep {
+        /// Where the innermost was written.
+        at: Location,
+        /// The deepest nesting allowed.
+        limit: usize,
+    },
+
+    /// The device cannot run an operation as it was written.
+    #[error("{at}: `{operation}` {reason}")]
+    #[non_exhaustive]
+    Unsupported {
+        /// Where the operation was written.
+        at: Location,
+        /// Its name.
+        operation: Box<str>,
+        /// What stands in the way, and how to get round it.
+        reason: String,
+    },
+
+    /// A [`Buffer`](crate::Buffer) was given to a device that did not make it.
+    #[error("{at}: this buffer belongs to another device; download it with `to_vec`, and upload it to this one")]
+    #[non_exhaustive]
+    ForeignBuffer {
+        /// Where it was given.
+        at: Location,
+    },
+
+    /// The device has too little memory.
+    #[error(
+        "out of memory: {requested} more bytes are needed, with {in_use} in use; drop some buffers, or use smaller \
+         arrays"
+    )]
+    #[non_exhaustive]
+    OutOfMemory {
+        /// The bytes that could not be had.
+        requested: u64,
+        /// The bytes that the device's buffers held.
+        in_use: u64,
+    },
+
+    /// A name, such as the value of `WARPFOLD_DEVICE`, is not that of a device.
+    #[error(
+        "{name:?} names no device; `WARPFOLD_DEVICE` and `DeviceKind` take auto, cuda, cuda:N, cpu, interpreter or \
+         simulator"
+    )]
+    #[non_exhaustive]
+    UnknownDevice {
+        /// The name, as it was given.
+        name: String,
+    },
+
+    /// There is no such NVIDIA GPU, or no driver for it.
+    #[error("{message}")]
+    #[non_exhaustive]
+    NoGpu {
+        /// What is missing, and how to get it.
+        message: String,
+    },
+
+    /// NVRTC, which compiles kernels for the GPU, could not be loaded.
+    #[error("{message}")]
+    #[non_exhaustive]
+    NoNvrtc {
+        /// What is missing, and how to get it.
+        message: String,
+    },
+
+    /// There is no C compiler to compile kernels for the CPU.
+    #[error("{message}")]
+    #[non_exhaustive]
+    NoCompiler {
+        /// What is missing, and how to get it.
+        message: String,
+    },
+
+    /// The driver, the kernel compiler or the simulator reported a fault that is not the program's.
+    #[error("{message}")]
+    #[non_exhaustive]
+    Device {
+        /// The report.
+        message: String,
+    },
+}
+
+impl Error {
+    /// The place in the user's source that the error is about, if there is one.
+    pub fn location(&self) -> Option<&Location> {
+        match self {
+            Self::OutOfBounds { at, .. }
+            | Self::DivisionByZero { at, .. }
+            | Self::ShapeMismatch { at, .. }
+            | Self::InvalidShape { at, .. }
+            | Self::SizeMismatch { at, .. }
+            | Self::Empty { at, .. }
+            | Self::Escaped { at, .. }
+            | Self::TooDeep { at, .. }
+            | Self::Unsupported { at, .. }
+            | Self::ForeignBuffer { at } => Some(at),
+            Self::OutOfMemory { .. }
+            | Self::UnknownDevice { .. }
+            | Self::NoGpu { .. }
+            | Self::NoNvrtc { .. }
+            | Self::NoCompiler { .. }
+            | Self::Device { .. } => None,
+        }
+    }
+
+    /// Not a `From`, which would put the runtime's type in the public API.
+    pub(crate) fn from_runtime(error: Runtime) -> Self {
+        let message = error.to_string();
+        match error {
+            Runtime::Failed(failure) => Self::from_failure(failure),
+            Runtime::Unsupported { origin: Origin { operation, at }, reason } => {
+                Self::Unsupported { at: Location(at), operation: (*operation).into(), reason }
+            }
+            Runtime::OutOfMemory { requested, in_use } => Self::OutOfMemory { requested, in_use },
+            Runtime::NoGpu(_) => Self::NoGpu { message },
+            Runtime::NoNvrtc(_) => Self::NoNvrtc { message },
+            Runtime::NoCompiler(_) => Self::NoCompiler { message },
+            // The surface finds a foreign buffer first, where it knows the user's line.
+            Runtime::ForeignBuffer | Runtime::Compiler(_) | Runtime::Driver(_) | Runtime::Simulator(_) => {
+                Self::Device { message }
+            }
+        }
+    }
+
+    fn from_failure(Failure { kind, origin, values, against }: Failure) -> Self {
+        let (at, operation) = (Location(origin.at), (*origin.operation).into());
+        let numbers = |scalars: &[Scalar]| scalars.iter().map(|scalar| scalar.int()).collect();
+        let shape = |scalars: &[Scalar]| scalars.iter().map(|scalar| scalar.int() as i64).collect();
+        match kind {
+            FaultKind::OutOfBounds => {
+                Self::OutOfBounds { at, operation, index: numbers(&values), shape: shape(&against) }
+            }
+            FaultKind::DivisionByZero => Self::DivisionByZero { at, operation, dividend: values[0].int() },
+            FaultKind::ShapeMismatch => {
+                Self::ShapeMismatch { at, operation, left: shape(&values), right: shape(&against) }
+            }
+            FaultKind::InvalidShape => Self::InvalidShape { at, operation, shape: numbers(&values) },
+            FaultKind::SizeMismatch => Self::SizeMismatch { at, operation, from: shape(&against), to: shape(&values) },
+            FaultKind::Empty => Self::Empty { at, operation, shape: shape(&values) },
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! Which device to open, and how.
+
+use crate::Error;
+use crate::backend::Settings;
+use std::{collections::BTreeMap, fmt, path::PathBuf, str::FromStr};
+
+/// Names a device. It parses from, and prints as, the text that `WARPFOLD_DEVICE` takes, in any letter case.
+///
+/// ```
+/// # use warpfold::DeviceKind;
+/// assert_eq!("CUDA:1".parse::<DeviceKind>()?, DeviceKind::Cuda(1));
+/// # Ok::<(), warpfold::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum DeviceKind {
+    /// `auto`: what [`Device::auto`](crate::Device::auto) opens.
+    #[default]
+    Auto,
+    /// `cuda:N`, or `cuda` for the first: an NVIDIA GPU.
+    Cuda(usize),
+    /// `cpu`: every core of this machine.
+    Cpu,
+    /// `interpreter`: the reference.
+    Interpreter,
+    /// `simulator`: the GPU's kernels, run and checked on the host.
+    Simulator,
+}
+
+impl FromStr for DeviceKind {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        let kind = match name.trim().to_ascii_lowercase().as_str() {
+            "auto" => Some(Self::Auto),
+            "cuda" => Some(Self::Cuda(0)),
+            "cpu" => Some(Self::Cpu),
+            "interpreter" => Some(Self::Interpreter),
+            "simulator" => Some(Self::Simulator),
+            other => other.strip_prefix("cuda:").and_then(|ordinal| ordinal.parse().ok()).map(Self::Cuda),
+        };
+        kind.ok_or_else(|| Error::UnknownDevice { name: name.into() })
+    }
+}
+
+impl fmt::Display for DeviceKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Auto => f.write_str("auto"),
+            Self::Cuda(ordinal) => write!(f, "cuda:{ordinal}"),
+            Self::Cpu => f.write_str("cpu"),
+            Self::Interpreter => f.write_str("interpreter"),
+            Self::Simulator => f.write_str("simulator"),
+        }
+    }
+}
+
+/// How [`Device::open`](crate::Device::open) opens a device.
+///
+/// ```
+/// use warpfold::{Config, Device, DeviceKind};
+///
+/// let device = Device::open(&Config::new(DeviceKind::Interpreter).no_cache())?;
+/// assert_eq!(device.name(), "interpreter");
+/// # Ok::<(), warpfold::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+#[must_use]
+pub struct Config {
+    pub(super) kind: DeviceKind,
+    cache: Option<PathBuf>,
+    seed: u64,
+    tuning: BTreeMap<String, i64>,
+}
+
+impl Config {
+    /// The device `kind`, with compiled kernels kept in the user's cache folder.
+    pub fn new(kind: DeviceKind) -> Self {
+        let Settings { cache, seed, tuning } = Settings::default();
+        Self { kind, cache, seed, tuning }
+    }
+
+    /// Keeps compiled kernels in `folder`, which several processes may share.
+    pub fn cache(self, folder: impl Into<PathBuf>) -> Self {
+        Self { cache: Some(folder.into()), ..self }
+    }
+
+    /// Neither reads nor writes compiled kernels on disk.
+    pub fn no_cache(self) -> Self {
+        Self { cache: None, ..self }
+    }
+
+    /// Overrides one of the target's tuning parameters. The names are not stable.
+    #[doc(hidden)]
+    pub fn tuning(mut self, name: &str, value: i64) -> Self {
+        self.tuning.insert(name.into(), value);
+        self
+    }
+
+    /// Seeds the order in which the simulator runs lanes.
+    #[doc(hidden)]
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    pub(super) fn settings(&self) -> Settings {
+        Settings { cache: self.cache.clone(), seed: self.seed, tuning: self.tuning.clone() }
+    }
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self::new(DeviceKind::Auto)
+    }
+}

@@ -1,0 +1,163 @@
+//! Opening a device, and what it does for the host.
+
+use super::{Results, argument::Call};
+use crate::backend::{Backend, Kind, Settings};
+use crate::trace::Site;
+use crate::{Argument, Buffer, Config, DeviceKind, Element, Error, Function, IntoProgram, Tensor};
+use std::io::Write;
+use std::sync::{Arc, Once};
+use std::{env, fmt};
+use warpfold_runtime::Engine;
+
+/// Something that runs programs: a GPU, the CPU, the interpreter or the simulator.
+///
+/// Clones are the same device. One that is opened again is another, with buffers of its own.
+///
+/// ```
+/// # use warpfold::prelude::*;
+/// let device = Device::auto()?;
+/// let dot = device.compile(|xs: Vector<f32>, ys: Vector<f32>| (xs * ys).sum())?;
+/// let xs = device.upload(&[1.0, 2.0, 3.0])?;
+/// assert_eq!(dot.run(&xs, &xs)?, 14.0);
+/// # Ok::<(), warpfold::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Device {
+    backend: Arc<Backend>,
+}
+
+/// What a device has done since it was opened. The interpreter counts nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Statistics {
+    /// Kernels launched.
+    pub launches: u64,
+    /// Kernels that a compiler built.
+    pub compilations: u64,
+    /// Kernels that came from the disk cache.
+    pub cache_hits: u64,
+    /// Bytes of device memory in use now.
+    pub live_bytes: u64,
+    /// The most bytes in use at once, since the device was opened or [`Device::reset_peak`] was called.
+    pub peak_bytes: u64,
+}
+
+impl Device {
+    /// The [`DeviceKind`] that the variable `WARPFOLD_DEVICE` names, or else the first GPU, or else the CPU.
+    ///
+    /// If there is a GPU but no NVRTC to compile for it, this warns on standard error and takes the CPU.
+    pub fn auto() -> Result<Self, Error> {
+        Self::open(&Config::default())
+    }
+
+    /// The NVIDIA GPU with this number, counting from 0. It needs the driver and NVRTC.
+    pub fn cuda(ordinal: usize) -> Result<Self, Error> {
+        Self::open(&Config::new(DeviceKind::Cuda(ordinal)))
+    }
+
+    /// Every core of this machine, with its vector instructions. It needs a C compiler.
+    pub fn cpu() -> Result<Self, Error> {
+        Self::open(&Config::new(DeviceKind::Cpu))
+    }
+
+    /// The reference, which defines what programs mean. It fuses nothing, needs nothing, and is slow.
+    pub fn interpreter() -> Result<Self, Error> {
+        Self::open(&Config::new(DeviceKind::Interpreter))
+    }
+
+    /// Runs the GPU's kernels on the host, lane by lane, and reports races and stray accesses. It is for tests.
+    pub fn simulator() -> Result<Self, Error> {
+        Self::open(&Config::new(DeviceKind::Simulator))
+    }
+
+    /// The device that `config` describes.
+    pub fn open(config: &Config) -> Result<Self, Error> {
+        let kind = if config.kind == DeviceKind::Auto { kind_from_environment()? } else { config.kind };
+        let settings = config.settings();
+        let backend = match kind {
+            DeviceKind::Auto => open_fastest(&settings),
+            DeviceKind::Cuda(ordinal) => Backend::open(Kind::Cuda(ordinal), &settings),
+            DeviceKind::Cpu => Backend::open(Kind::Cpu, &settings),
+            DeviceKind::Interpreter => Backend::open(Kind::Interpreter, &settings),
+            DeviceKind::Simulator => Backend::open(Kind::Simulator, &settings),
+        };
+        Ok(Self { backend: Arc::new(backend.map_err(Error::from_runtime)?) })
+    }
+
+    /// What the device is, for people to read.
+    pub fn name(&self) -> &str {
+        self.engine().name()
+    }
+
+    /// Compiles a [`Program`](crate::Program), or a closure, which is traced first.
+    #[track_caller]
+    pub fn compile<S>(&self, program: impl IntoProgram<S>) -> Result<Function<S>, Error> {
+        let program = IntoProgram::into_program(program, "compile")?;
+        let executable = self.backend.compile(&program.trace).map_err(Error::from_runtime)?;
+        Ok(Function::new(self.clone(), executable))
+    }
+
+    /// Copies an array to the device, so that many calls can use it. It takes whatever a tensor parameter does.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let matrix = Device::auto()?.upload((&[1, 2, 3, 4, 5, 6], [2, 3]))?;
+    /// assert_eq!((matrix.shape(), matrix.len()), ([2, 3], 6));
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn upload<T: Element, const D: usize>(&self, data: impl Argument<Tensor<T, D>>) -> Result<Buffer<T, D>, Error> {
+        let mut call = Call::new(Site::here("upload"), self.engine());
+        Argument::push_data(data, &mut call)?;
+        Ok(Results::new(call.data).buffer())
+    }
+
+    /// Waits until the device has finished every call so far. A failed check is reported by the call's own buffers.
+    pub fn synchronize(&self) -> Result<(), Error> {
+        self.engine().synchronize().map_err(Error::from_runtime)
+    }
+
+    /// What the device has done so far.
+    pub fn statistics(&self) -> Statistics {
+        let warpfold_runtime::Statistics { launches, compilations, cache_hits, live_bytes, peak_bytes } =
+            self.engine().statistics();
+        Statistics { launches, compilations, cache_hits, live_bytes, peak_bytes }
+    }
+
+    /// Lowers [`Statistics::peak_bytes`] to what is in use now.
+    pub fn reset_peak(&self) {
+        self.engine().reset_peak();
+    }
+
+    pub(super) fn engine(&self) -> &Engine {
+        self.backend.engine()
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Device").field(&self.name()).finish()
+    }
+}
+
+fn kind_from_environment() -> Result<DeviceKind, Error> {
+    match env::var_os("WARPFOLD_DEVICE") {
+        Some(name) if !name.is_empty() => name.to_string_lossy().parse(),
+        _ => Ok(DeviceKind::Auto),
+    }
+}
+
+fn open_fastest(settings: &Settings) -> Result<Backend, warpfold_runtime::Error> {
+    match Backend::open(Kind::Cuda(0), settings) {
+        Err(warpfold_runtime::Error::NoGpu(_)) => {}
+        Err(missing @ warpfold_runtime::Error::NoNvrtc(_)) => {
+            let warning = format!("running on the CPU, although there is a GPU: {missing}");
+            tracing::warn!("{warning}");
+            // Most users have no subscriber, and would never learn why their GPU is idle.
+            static PRINTED: Once = Once::new();
+            PRINTED.call_once(|| _ = writeln!(std::io::stderr(), "warpfold: {warning}"));
+        }
+        opened => return opened,
+    }
+    Backend::open(Kind::Cpu, settings)
+}

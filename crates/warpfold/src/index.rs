@@ -1,0 +1,169 @@
+//! The forms in which indices, shapes and ranges may be written.
+
+use crate::trace::{Id, Trace};
+use crate::{Element, Exp, Integer, OptionExp, Val, Value, val};
+use std::ops::Range;
+
+/// An integer of any type, staged or not, `usize` and `isize` included.
+#[diagnostic::on_unimplemented(message = "`{Self}` is not an integer, staged or otherwise")]
+pub trait AnyInteger: Copy {
+    /// The type that it is staged as.
+    #[doc(hidden)]
+    type Staged: Integer;
+
+    #[doc(hidden)]
+    fn staged(integer: Self) -> Val<Self::Staged>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Integer> AnyInteger for T {
+    type Staged = T;
+
+    fn staged(integer: T) -> Val<T> {
+        val(integer)
+    }
+}
+
+impl<T: Integer> AnyInteger for Val<T> {
+    type Staged = T;
+
+    fn staged(integer: Self) -> Self {
+        integer
+    }
+}
+
+impl AnyInteger for usize {
+    type Staged = u64;
+
+    fn staged(integer: usize) -> Val<u64> {
+        val(integer as u64)
+    }
+}
+
+impl AnyInteger for isize {
+    type Staged = i64;
+
+    fn staged(integer: isize) -> Val<i64> {
+        val(integer as i64)
+    }
+}
+
+/// The integer in its own type, so that an error reports what the user wrote. A literal that fits becomes an `i64`.
+fn coordinate<I: AnyInteger>(integer: I, trace: &mut Trace) -> Id {
+    let staged = I::staged(integer);
+    match staged.literal_value().map(|known| i64::try_from(known.int())) {
+        Some(Ok(known)) => trace.literal(known),
+        _ => staged.id(trace),
+    }
+}
+
+/// An index into `D` axes, or their extents: an array or a tuple of `D` integers, or a lone integer for one axis.
+///
+/// The integers are of any type, staged or not. A tuple can mix them, as in `m.get((i, 0))`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an index or a shape of rank {D}",
+    note = "give one integer for each axis, in an array or a tuple"
+)]
+pub trait Coordinates<const D: usize>: Copy {
+    /// An index into this shape, written in the same form: `i`, `[i, j]` or `(i, j)`, of `Val<i64>`.
+    type Index: Value + Coordinates<D>;
+
+    #[doc(hidden)]
+    fn axis_ids(coordinates: Self, trace: &mut Trace) -> Vec<Id>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<I: AnyInteger> Coordinates<1> for I {
+    type Index = Val<i64>;
+
+    fn axis_ids(integer: I, trace: &mut Trace) -> Vec<Id> {
+        vec![coordinate(integer, trace)]
+    }
+}
+
+impl<I: AnyInteger, const D: usize> Coordinates<D> for [I; D] {
+    type Index = [Val<i64>; D];
+
+    fn axis_ids(integers: Self, trace: &mut Trace) -> Vec<Id> {
+        integers.map(|integer| coordinate(integer, trace)).into()
+    }
+}
+
+macro_rules! tuple_coordinates {
+    (@index $I:ident) => { Val<i64> };
+    ($($rank:literal: $($I:ident $axis:tt)*;)*) => {$(
+        #[allow(unused_variables, reason = "the empty tuple")]
+        impl<$($I: AnyInteger),*> Coordinates<$rank> for ($($I,)*) {
+            type Index = ($(tuple_coordinates!(@index $I),)*);
+
+            fn axis_ids(integers: Self, trace: &mut Trace) -> Vec<Id> {
+                vec![$(coordinate(integers.$axis, trace)),*]
+            }
+        }
+    )*};
+}
+
+tuple_coordinates! {
+    0: ;
+    1: A 0;
+    2: A 0 B 1;
+    3: A 0 B 1 C 2;
+    4: A 0 B 1 C 2 D 3;
+    5: A 0 B 1 C 2 D 3 E 4;
+    6: A 0 B 1 C 2 D 3 E 4 F 5;
+}
+
+/// Where a scatter sends an element: [`Coordinates`], or an option of them, whose `None` drops the element.
+#[diagnostic::on_unimplemented(message = "`{Self}` is not an index of rank {D}, nor an option of one")]
+pub trait ScatterIndex<const D: usize>: Copy {
+    /// The index, and the condition under which it counts.
+    #[doc(hidden)]
+    fn target_ids(index: Self, trace: &mut Trace) -> (Vec<Id>, Option<Id>);
+}
+
+#[diagnostic::do_not_recommend]
+impl<C: Coordinates<D>, const D: usize> ScatterIndex<D> for C {
+    fn target_ids(index: C, trace: &mut Trace) -> (Vec<Id>, Option<Id>) {
+        (C::axis_ids(index, trace), None)
+    }
+}
+
+impl<I: Element, const D: usize> ScatterIndex<D> for OptionExp<I>
+where
+    Exp<I>: Coordinates<D>,
+{
+    fn target_ids(index: Self, trace: &mut Trace) -> (Vec<Id>, Option<Id>) {
+        (Coordinates::axis_ids(index.payload, trace), Some(index.is_some.id(trace)))
+    }
+}
+
+/// A run of consecutive `i64`s: a range such as `1..10`, a [`span`], or a lone count `n`, which starts from 0.
+#[diagnostic::on_unimplemented(message = "`{Self}` is neither a range of integers nor a count")]
+pub trait Span {
+    /// The first number, unless it is 0, and how many there are. Only a lone count can be negative.
+    #[doc(hidden)]
+    #[track_caller]
+    fn start_and_count(span: Self) -> (Option<Val<i64>>, Val<i64>);
+}
+
+#[diagnostic::do_not_recommend]
+impl<I: AnyInteger> Span for I {
+    fn start_and_count(count: I) -> (Option<Val<i64>>, Val<i64>) {
+        (None, I::staged(count).cast())
+    }
+}
+
+impl<I: AnyInteger> Span for Range<I> {
+    fn start_and_count(range: Self) -> (Option<Val<i64>>, Val<i64>) {
+        let Range { start, end } = span(range.start, range.end);
+        let end = end.max(start);
+        if start.known() == Some(0) { (None, end) } else { (Some(start), end - start) }
+    }
+}
+
+/// `start..end`, for bounds that Rust's range syntax cannot mix, such as a literal and a staged value. Both are
+/// cast to `i64`.
+#[track_caller]
+pub fn span(start: impl AnyInteger, end: impl AnyInteger) -> Range<Val<i64>> {
+    AnyInteger::staged(start).cast()..AnyInteger::staged(end).cast()
+}

@@ -1,0 +1,199 @@
+//! Staged primitives, and what all of them can do: compare, convert and choose.
+
+mod float;
+mod integer;
+mod number;
+mod operators;
+
+use crate::control::branch;
+use crate::host::Results;
+use crate::trace::{Handle, Id, Site, Slot, Trace};
+use crate::{Exp, Lift, Number, Operand, OptionExp, Primitive, Value, val};
+use std::{fmt, marker::PhantomData};
+use warpfold_ir::{CompareOp, Scalar, ScalarOp};
+
+/// A staged `bool`, `char`, integer or float: a value that the program will compute when it runs.
+///
+/// It has Rust's operators, with a literal allowed on either side, and the methods of the type that it stands for.
+/// Comparisons are methods, such as [`lt`](Self::lt), because Rust's must give a `bool` at once. Integers wrap, shift
+/// counts are taken modulo the width, and an integer division by zero is an [`Error`](crate::Error) of the call.
+///
+/// A value belongs to the closure that made it, and to the closures inside that one. Using it in any other is an
+/// [`Error::Escaped`](crate::Error::Escaped), and computing with it where no program is being traced panics.
+///
+/// ```
+/// # use warpfold::prelude::*;
+/// let collatz = Device::auto()?.compile(|n: Val<u32>| (n % 2).eq(0).select(n / 2, 3 * n + 1))?;
+/// assert_eq!((collatz.run(6)?, collatz.run(3)?), (3, 10));
+/// # Ok::<(), warpfold::Error>(())
+/// ```
+#[derive(Clone, Copy)]
+#[must_use]
+pub struct Val<T> {
+    handle: Handle,
+    /// The pointer keeps the handle on the thread whose trace it names.
+    element: PhantomData<*const T>,
+}
+
+impl<T: Primitive> Val<T> {
+    pub(crate) fn literal(value: Scalar) -> Self {
+        Self { handle: Handle::Literal(value), element: PhantomData }
+    }
+
+    pub(crate) fn from_id(trace: &Trace, id: Id) -> Self {
+        Self { handle: trace.handle(id), element: PhantomData }
+    }
+
+    pub(crate) fn id(self, trace: &mut Trace) -> Id {
+        trace.resolve(self.handle, T::TYPE)
+    }
+
+    /// The value, if it is known while tracing.
+    pub(crate) fn known(self) -> Option<T> {
+        self.literal_value().map(T::from_scalar)
+    }
+
+    pub(crate) fn literal_value(self) -> Option<Scalar> {
+        if let Handle::Literal(value) = self.handle { Some(value) } else { None }
+    }
+
+    pub(crate) fn apply<U: Primitive>(site: Site, op: impl Into<ScalarOp>, operands: &[Self]) -> Val<U> {
+        site.record(|trace| {
+            let operands: Vec<_> = operands.iter().map(|operand| operand.id(trace)).collect();
+            let result = trace.builder.scalar(op, &operands);
+            Val::from_id(trace, result)
+        })
+    }
+
+    /// `self as U`, for any two primitives. The caller answers for a `char` being valid.
+    pub(crate) fn convert<U: Primitive>(self, site: Site) -> Val<U> {
+        match self.handle {
+            Handle::Literal(value) => Val::literal(ScalarOp::Cast(U::TYPE).eval(&[value])),
+            handle if T::TYPE == U::TYPE => Val { handle, element: PhantomData },
+            _ => Self::apply(site, ScalarOp::Cast(U::TYPE), &[self]),
+        }
+    }
+
+    /// `self as U`. An integer keeps its low bits, and a float becomes an integer by truncating and saturating, with
+    /// NaN giving 0.
+    #[track_caller]
+    pub fn cast<U: Number>(self) -> Val<U> {
+        self.convert(Site::here("cast"))
+    }
+
+    /// `self == other`.
+    #[track_caller]
+    pub fn eq(self, other: impl Operand<T>) -> Val<bool> {
+        Self::apply(Site::here("eq"), CompareOp::Eq, &[self, other.lift()])
+    }
+
+    /// `self != other`.
+    #[track_caller]
+    pub fn ne(self, other: impl Operand<T>) -> Val<bool> {
+        Self::apply(Site::here("ne"), CompareOp::Ne, &[self, other.lift()])
+    }
+
+    /// `self < other`.
+    #[track_caller]
+    pub fn lt(self, other: impl Operand<T>) -> Val<bool> {
+        Self::apply(Site::here("lt"), CompareOp::Lt, &[self, other.lift()])
+    }
+
+    /// `self <= other`.
+    #[track_caller]
+    pub fn le(self, other: impl Operand<T>) -> Val<bool> {
+        Self::apply(Site::here("le"), CompareOp::Le, &[self, other.lift()])
+    }
+
+    /// `self > other`.
+    #[track_caller]
+    pub fn gt(self, other: impl Operand<T>) -> Val<bool> {
+        Self::apply(Site::here("gt"), CompareOp::Lt, &[other.lift(), self])
+    }
+
+    /// `self >= other`.
+    #[track_caller]
+    pub fn ge(self, other: impl Operand<T>) -> Val<bool> {
+        Self::apply(Site::here("ge"), CompareOp::Le, &[other.lift(), self])
+    }
+}
+
+impl Val<bool> {
+    /// `then` if this is true, and `otherwise` if not, for any element.
+    ///
+    /// Both are evaluated, so this guards neither an index nor a division: [`cond`](crate::cond) does.
+    #[track_caller]
+    pub fn select<U: Lift>(self, then: U, otherwise: impl Operand<U::Element>) -> Exp<U::Element> {
+        let (then, otherwise) = (then.lift(), otherwise.lift());
+        Site::here("select").record(|trace| {
+            let condition = self.id(trace);
+            let pairs = trace.flatten(then).into_iter().zip(trace.flatten(otherwise));
+            let fields: Vec<_> =
+                pairs.map(|(a, b)| trace.builder.scalar(ScalarOp::Select, &[condition, a, b])).collect();
+            trace.assemble(&fields)
+        })
+    }
+
+    /// `self && other()`: unlike with `&`, `other` is evaluated only if this is true.
+    #[track_caller]
+    pub fn and_then(self, other: impl FnOnce() -> Self) -> Self {
+        branch(Site::here("and_then"), self, other, || val(false))
+    }
+
+    /// `self || other()`: unlike with `|`, `other` is evaluated only if this is false.
+    #[track_caller]
+    pub fn or_else(self, other: impl FnOnce() -> Self) -> Self {
+        branch(Site::here("or_else"), self, || val(true), other)
+    }
+}
+
+impl Val<char> {
+    /// The character with this code, or `None` for a surrogate or a code above `char::MAX`.
+    #[track_caller]
+    pub fn from_u32(code: Val<u32>) -> OptionExp<char> {
+        let valid = code.lt(0xD800) | (code.gt(0xDFFF) & code.le(u32::from(char::MAX)));
+        // Even the payload of a `None` is downloaded as a `char`.
+        valid.then_some(valid.select(code, 0).convert::<char>(Site::here("from_u32")))
+    }
+}
+
+impl From<Val<u8>> for Val<char> {
+    #[track_caller]
+    fn from(byte: Val<u8>) -> Self {
+        byte.convert(Site::here("from"))
+    }
+}
+
+impl<T: Primitive> fmt::Debug for Val<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Val<{}>", std::any::type_name::<T>())
+    }
+}
+
+impl<T: Primitive> Lift for Val<T> {
+    type Element = T;
+
+    fn lift(self) -> Self {
+        self
+    }
+}
+
+impl<T: Primitive> Value for Val<T> {
+    type Output = T;
+
+    fn push_slots(slots: &mut Vec<Slot>) {
+        slots.push(Slot::Scalar(T::TYPE));
+    }
+
+    fn push_ids(value: Self, trace: &mut Trace, ids: &mut Vec<Id>) {
+        ids.push(value.id(trace));
+    }
+
+    fn take_ids(trace: &mut Trace, ids: &mut &[Id]) -> Self {
+        Self::from_id(trace, *ids.split_off_first().expect("there is a value for each slot"))
+    }
+
+    fn take_output(results: &mut Results) -> T {
+        T::from_scalar(results.scalar())
+    }
+}

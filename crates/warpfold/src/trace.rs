@@ -1,0 +1,255 @@
+//! The trace that staged operations append to, and the handles that name its values.
+//!
+//! Every block gets a scope number that its thread never uses again, and a handle carries the number of the block
+//! that made it. So one test, whether that block is open, catches handles from a finished closure and from another
+//! trace alike. The first mistake is kept, placeholders stand in for what is missing, and the trace is thrown away.
+
+use crate::{Error, Value};
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::panic::Location;
+use warpfold_ir::graph::{Block, Builder, Graph, Type};
+use warpfold_ir::{Origin, Scalar, ScalarType};
+
+pub(crate) use warpfold_ir::graph::Value as Id;
+
+/// The most blocks that may enclose an operation. Passes recurse on nesting, and this bounds their stacks.
+pub(crate) const MAX_DEPTH: usize = 64;
+
+thread_local! {
+    static CURRENT: RefCell<Option<Trace>> = const { RefCell::new(None) };
+    static SCOPES_MADE: Cell<u64> = const { Cell::new(0) };
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Scope(u64);
+
+impl Scope {
+    fn fresh() -> Self {
+        Self(SCOPES_MADE.replace(SCOPES_MADE.get() + 1))
+    }
+}
+
+/// A staged scalar. A literal belongs to no trace, so it is valid everywhere.
+#[derive(Clone, Copy, Debug)]
+pub enum Handle {
+    Literal(Scalar),
+    Traced(Scope, Id),
+}
+
+/// A staged tensor: a place in [`Trace::tensors`].
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct TensorHandle(Scope, usize);
+
+/// A tensor as the Graph sees it: its extents, and one flat array for each field of its element.
+#[derive(Clone)]
+pub(crate) struct Parts {
+    pub shape: Vec<Id>,
+    pub fields: Vec<Id>,
+}
+
+/// One of the Graph values that a [`Value`] flattens to.
+#[derive(Clone, Copy)]
+pub enum Slot {
+    Scalar(ScalarType),
+    Extent,
+    Array(ScalarType),
+}
+
+impl Slot {
+    pub(crate) fn of<V: Value>() -> Vec<Self> {
+        let mut slots = Vec::new();
+        V::push_slots(&mut slots);
+        slots
+    }
+
+    pub(crate) fn element(self) -> ScalarType {
+        match self {
+            Self::Scalar(ty) | Self::Array(ty) => ty,
+            Self::Extent => ScalarType::I64,
+        }
+    }
+
+    fn ty(self) -> Type {
+        if let Self::Array(ty) = self { Type::Array(ty) } else { Type::Scalar(self.element()) }
+    }
+}
+
+/// An operation as the user wrote it. Library code hands it down, because `#[track_caller]` stops at closures.
+#[derive(Clone, Copy)]
+pub(crate) struct Site {
+    pub operation: &'static str,
+    pub at: &'static Location<'static>,
+}
+
+impl Site {
+    #[track_caller]
+    pub fn here(operation: &'static str) -> Self {
+        Self { operation, at: Location::caller() }
+    }
+
+    pub fn origin(self) -> Origin {
+        Origin { operation: self.operation.into(), at: self.at.into() }
+    }
+
+    /// Lends the trace to `record`, which must not run the user's code.
+    pub fn record<R>(self, record: impl FnOnce(&mut Trace) -> R) -> R {
+        CURRENT.with_borrow_mut(|trace| {
+            let Some(trace) = trace else {
+                let Self { operation, at } = self;
+                panic!("{at}: `{operation}` is staged, so it works only inside a closure given to `Device::compile`")
+            };
+            trace.site = self;
+            record(trace)
+        })
+    }
+
+    /// Collects what `body` records in a block of its own.
+    pub fn block<R>(self, body: impl FnOnce() -> R) -> (Block, R) {
+        /// Keeps the blocks balanced if the user catches a panic without leaving the trace.
+        struct CloseOnPanic(Site);
+        impl Drop for CloseOnPanic {
+            fn drop(&mut self) {
+                self.0.record(Trace::close);
+            }
+        }
+
+        self.record(Trace::open);
+        let guard = CloseOnPanic(self);
+        let result = body();
+        std::mem::forget(guard);
+        (self.record(Trace::close), result)
+    }
+
+    /// Runs the user's closure and flattens its result. After a mistake it is not run, which ends endless recursion.
+    pub fn call<V: Value>(self, closure: impl FnOnce() -> V) -> Vec<Id> {
+        if self.record(|trace| trace.error.is_some()) {
+            return self.record(|trace| trace.declare::<V>());
+        }
+        self.flatten(closure())
+    }
+
+    pub fn flatten<V: Value>(self, value: V) -> Vec<Id> {
+        self.record(|trace| trace.flatten(value))
+    }
+
+    pub fn assemble<V: Value>(self, ids: &[Id]) -> V {
+        self.record(|trace| trace.assemble(ids))
+    }
+
+    /// Traces a whole program. A trace that is under way on this thread is set aside until this one ends.
+    pub fn trace<P: Value, R: Value>(self, program: impl FnOnce(P) -> R) -> Result<Graph, Error> {
+        struct Restore(Option<Trace>);
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                CURRENT.set(self.0.take());
+            }
+        }
+
+        let _outer = Restore(CURRENT.replace(Some(Trace::new(self))));
+        let parameters = self.record(|trace| trace.parameters());
+        let results = self.flatten(program(parameters));
+        let trace = CURRENT.take().expect("the trace is still current");
+        trace.error.map_or_else(|| Ok(trace.builder.finish(results)), Err)
+    }
+}
+
+pub struct Trace {
+    pub(crate) builder: Builder,
+    /// The operation being recorded.
+    site: Site,
+    /// The open blocks, innermost last.
+    scopes: Vec<Scope>,
+    /// Equal literals share a value, so that equal products and equal shapes are seen to be equal.
+    literals: HashMap<Scalar, (Scope, Id)>,
+    tensors: Vec<Parts>,
+    error: Option<Error>,
+}
+
+impl Trace {
+    fn new(site: Site) -> Self {
+        let (builder, scopes) = (Builder::default(), vec![Scope::fresh()]);
+        Self { builder, site, scopes, literals: HashMap::new(), tensors: Vec::new(), error: None }
+    }
+
+    fn parameters<P: Value>(&mut self) -> P {
+        let parameter = |slot| match slot {
+            Slot::Extent => self.builder.extent_param(),
+            Slot::Scalar(_) | Slot::Array(_) => self.builder.param(slot.ty()),
+        };
+        let ids: Vec<_> = Slot::of::<P>().into_iter().map(parameter).collect();
+        self.assemble(&ids)
+    }
+
+    fn open(&mut self) {
+        if self.scopes.len() > MAX_DEPTH {
+            self.error.get_or_insert(Error::TooDeep { at: self.site.at.into(), limit: MAX_DEPTH });
+        }
+        self.builder.open();
+        self.scopes.push(Scope::fresh());
+    }
+
+    fn close(&mut self) -> Block {
+        self.scopes.pop();
+        self.builder.close()
+    }
+
+    fn innermost(&self) -> Scope {
+        *self.scopes.last().expect("the outermost block stays open")
+    }
+
+    /// Whether a handle of `scope` may be used here. If not, that is the user's mistake.
+    fn admit(&mut self, scope: Scope) -> bool {
+        let open = self.scopes.contains(&scope);
+        if !open {
+            self.error.get_or_insert(Error::Escaped { at: self.site.at.into(), operation: self.site.operation.into() });
+        }
+        open
+    }
+
+    pub(crate) fn literal(&mut self, value: impl Into<Scalar>) -> Id {
+        let value = value.into();
+        if let Some(&(_, id)) = self.literals.get(&value).filter(|(scope, _)| self.scopes.contains(scope)) {
+            return id;
+        }
+        let id = self.builder.constant(value);
+        self.literals.insert(value, (self.innermost(), id));
+        id
+    }
+
+    pub(crate) fn handle(&self, id: Id) -> Handle {
+        Handle::Traced(self.innermost(), id)
+    }
+
+    pub(crate) fn resolve(&mut self, handle: Handle, ty: ScalarType) -> Id {
+        match handle {
+            Handle::Literal(value) => self.literal(value),
+            Handle::Traced(scope, id) if self.admit(scope) => id,
+            Handle::Traced(..) => self.builder.types.scalar(ty),
+        }
+    }
+
+    pub(crate) fn tensor_handle(&mut self, parts: Parts) -> TensorHandle {
+        self.tensors.push(parts);
+        TensorHandle(self.innermost(), self.tensors.len() - 1)
+    }
+
+    pub(crate) fn resolve_tensor(&mut self, TensorHandle(scope, place): TensorHandle) -> Option<Parts> {
+        self.admit(scope).then(|| self.tensors[place].clone())
+    }
+
+    /// New values, laid out as a `V`, for an operation to define.
+    pub(crate) fn declare<V: Value>(&mut self) -> Vec<Id> {
+        Slot::of::<V>().into_iter().map(|slot| self.builder.types.add(slot.ty())).collect()
+    }
+
+    pub(crate) fn flatten<V: Value>(&mut self, value: V) -> Vec<Id> {
+        let mut ids = Vec::new();
+        V::push_ids(value, self, &mut ids);
+        ids
+    }
+
+    pub(crate) fn assemble<V: Value>(&mut self, mut ids: &[Id]) -> V {
+        V::take_ids(self, &mut ids)
+    }
+}
