@@ -1,1 +1,84 @@
-//! The CPU skeletons.
+//! The CPU skeletons: how the host's cores run each kind of step fast.
+//!
+//! A block is one thread of the pool, and its lanes are those of one vector. Where the grouping could show in a result,
+//! it depends only on the size, never on timing.
+//! This crate is internal to `warpfold` and has no stable API.
+
+mod map;
+mod reduce;
+mod scan;
+mod scatter;
+mod walk;
+
+use walk::Walker;
+use warpfold_ir::kernel::{Access, BlockShape};
+use warpfold_kernel::c;
+use warpfold_lower::{Draft, Ready, Style, Traits};
+use warpfold_plan::{Host, HostVal, Step, Target, Tuning, Unsupported};
+
+pub struct Cpu {
+    pub vector_bytes: usize,
+    pub tuning: Tuning,
+}
+
+impl Target for Cpu {
+    fn schedule(&self, step: &Step, host: &Host) -> Result<(), Unsupported> {
+        let task =
+            Task { step, host, size: host.value(step.size), vector_bytes: self.vector_bytes, tuning: &self.tuning };
+        match (&step.nest.fold, step.nest.scatters.as_slice()) {
+            (Some(fold), _) if fold.scan.is_some() => scan::schedule(&task, fold),
+            (Some(fold), _) => reduce::schedule(&task, fold),
+            (None, [scatter]) if !scatter.is_plain() => scatter::schedule(&task, scatter),
+            (None, _) => map::schedule(&task),
+        }
+    }
+}
+
+/// A step, and the processor that it is to run on.
+struct Task<'h> {
+    step: &'h Step<'h>,
+    host: &'h Host,
+    size: HostVal<'h>,
+    vector_bytes: usize,
+    tuning: &'h Tuning,
+}
+
+impl<'h> Task<'h> {
+    /// Builds a kernel with as many lanes as let its widest vectors fit a register.
+    fn kernel(&self, name: &str, write: impl Fn(&Walker<'_, 'h, '_>)) -> Result<Ready<'h>, Unsupported> {
+        let nest = self.step.nest;
+        let draft = |lanes: usize| {
+            let shape = BlockShape { sizes: vec![lanes as u32], resident: None };
+            Draft::new(self.step, self.host, Style::Cpu, name, shape, |job| write(&Walker::new(job, lanes)))
+        };
+        if nest.extents.is_empty()
+            || [&nest.body, nest.sink_block()].iter().any(|block| Traits::with_combiners(nest, block).needs_workspace)
+        {
+            return Ok(draft(1)?.fit());
+        }
+        let (usual, first) = (self.vector_bytes / 4, draft(self.vector_bytes / 4)?);
+        let lanes = (self.vector_bytes / c::widest_vector_element(&first.kernel))
+            .min(self.tuning.count("cpu.lanes", 32).next_power_of_two());
+        Ok(if lanes == usual { first } else { draft(lanes)? }.fit())
+    }
+
+    /// How many elements a thread takes at a time: enough to be worth waking it for, in a bounded number of chunks.
+    fn chunk(&self) -> HostVal<'h> {
+        const MAX_CHUNKS: i64 = 4096;
+        let traits = Traits::with_combiners(self.step.nest, &self.step.nest.body);
+        let by_cost = if traits.loops { 1 } else { (1 << 18) / traits.cost };
+        // An odd number of 64s keeps vectors aligned, and the runs of neighbouring lanes in different cache sets.
+        let (least, unit) = (self.tuning.count("cpu.chunk", by_cost) as i64, if traits.loops { 16 } else { 64 });
+        (self.size.div_ceil(MAX_CHUNKS).max(least).div_ceil(2 * unit) * 2 + 1) * unit
+    }
+
+    /// Schedules a version for stores that are read again soon, and one for those that would only flush the caches.
+    fn by_output_size(&self, schedule: impl Fn(Access) -> Result<(), Unsupported>) -> Result<(), Unsupported> {
+        let bytes: usize = self.step.nest.stores.iter().map(|store| self.step.types.element(store.value).size()).sum();
+        if bytes == 0 || self.step.nest.extents.is_empty() {
+            return schedule(Access::Plain);
+        }
+        let fits = self.size.le(self.tuning.get("cpu.cached_bytes", 16 << 20) / bytes as i64);
+        self.host.branch(fits, || schedule(Access::Plain), || schedule(Access::Streaming))
+    }
+}

@@ -1,1 +1,79 @@
-//! The GPU skeletons.
+//! The GPU skeletons: how an NVIDIA GPU runs each kind of step fast.
+//!
+//! Positions are 64 bits wide in every kernel. Each thread works out one and adds constants, so that costs little.
+//! This crate is internal to `warpfold` and has no stable API.
+
+mod map;
+mod reduce;
+mod scan;
+mod scatter;
+mod sweep;
+
+use warpfold_ir::ScalarType::U32;
+use warpfold_ir::kernel::{BlockShape, Special, WARP};
+use warpfold_kernel::{Builder, Val};
+use warpfold_lower::{Draft, Job, Ready, Style};
+use warpfold_plan::occupancy::Limits;
+use warpfold_plan::{Host, HostVal, Step, Target, Tuning, Unsupported};
+
+pub struct Gpu {
+    pub limits: Limits,
+    pub tuning: Tuning,
+}
+
+impl Target for Gpu {
+    fn schedule(&self, step: &Step, host: &Host) -> Result<(), Unsupported> {
+        let task = Task { step, host, size: host.value(step.size), limits: &self.limits, tuning: &self.tuning };
+        match (&step.nest.fold, step.nest.scatters.as_slice()) {
+            (Some(fold), _) if fold.scan.is_some() => scan::schedule(&task),
+            (Some(fold), _) => reduce::schedule(&task, fold),
+            (None, [scatter]) if !scatter.is_plain() => scatter::schedule(&task, scatter),
+            (None, _) => map::schedule(&task),
+        }
+    }
+}
+
+/// A step, and the GPU that it is to run on.
+struct Task<'h> {
+    step: &'h Step<'h>,
+    host: &'h Host,
+    size: HostVal<'h>,
+    limits: &'h Limits,
+    tuning: &'h Tuning,
+}
+
+impl<'h> Task<'h> {
+    fn kernel(
+        &self,
+        name: &str,
+        shape: BlockShape,
+        write: impl FnOnce(&Job<'h, '_>),
+    ) -> Result<Ready<'h>, Unsupported> {
+        Ok(Draft::new(self.step, self.host, Style::Gpu, name, shape, write)?.fit())
+    }
+
+    /// Blocks of `smallest` threads or twice, or four times, as many, unless the tuning parameter `name` fixes one.
+    fn blocks(&self, name: &str, smallest: u32) -> BlockShape {
+        let sizes = match self.tuning.get(name, 0) {
+            ..=0 => [1, 2, 4].map(|factor| smallest * factor).into(),
+            threads => vec![(threads.min(1024) as u32).next_multiple_of(WARP)],
+        };
+        BlockShape { sizes, resident: None }
+    }
+}
+
+/// Where a thread is in its block, as `u32`s.
+#[derive(Clone, Copy)]
+struct Thread<'k> {
+    id: Val<'k>,
+    lane: Val<'k>,
+    warp: Val<'k>,
+    block_size: Val<'k>,
+}
+
+impl<'k> Thread<'k> {
+    fn new(k: &'k Builder) -> Self {
+        let id = k.special(Special::Thread, U32);
+        Self { id, lane: id % WARP, warp: id / WARP, block_size: k.special(Special::BlockSize, U32) }
+    }
+}

@@ -1,1 +1,18 @@
-//! Lowers the parts of a step to kernel code, for every target.
+//! Lowers the parts of a step to kernel code: what one lane does with one element, on any target.
+//!
+//! A skeleton decides which lane visits which element and how partial results meet; it calls on a [`Job`] for the rest.
+//! This crate is internal to `warpfold` and has no stable API.
+
+mod draft;
+mod fold;
+mod job;
+mod ops;
+mod scatter;
+mod sequential;
+mod shape;
+
+pub use draft::{Draft, Ready, Style};
+pub use fold::{Accumulator, Operator, Partial, PartialArrays, PartialBuffers};
+pub use job::{Element, Job};
+pub use scatter::{PrivateField, Update, private_fields};
+pub use shape::{Traits, streams};

@@ -1,11 +1,11 @@
-//! Moves a map or a scatter that reads a scan, element for element, to the end of that scan.
+//! Moves a map or a plain scatter that reads a scan, element for element, to the end of that scan.
 //!
 //! It acts when the reader has the scan's extents and takes nothing else from it, and nothing has read the scan in
 //! between. The scan moves down to the reader; its own stores are pruned if they are then dead.
 
 use crate::sizes::Sizes;
 use rustc_hash::{FxHashMap, FxHashSet};
-use warpfold_ir::graph::{Graph, Nest, Op, Part, Value};
+use warpfold_ir::graph::{Graph, Nest, Op, Part, Scatter, Value};
 
 pub(crate) fn run(graph: &mut Graph) {
     let mut sizes = Sizes::new(graph);
@@ -45,7 +45,8 @@ fn can_follow(scan_op: &Op, reader_op: &Op, sizes: &mut Sizes) -> bool {
     let (Op::Nest(scan), Op::Nest(reader)) = (scan_op, reader_op) else { return false };
     let runs_alike = scan.token == reader.token || sizes.is_sure(scan.token) && sizes.is_sure(reader.token);
     let one_order = scan.stores.iter().all(|store| store.index == scan.stores[0].index);
-    if reader.fold.is_some() || !runs_alike || !one_order || !sizes.same(&scan.extents, &reader.extents) {
+    let is_simple = reader.fold.is_none() && reader.scatters.iter().all(Scatter::is_plain);
+    if !is_simple || !runs_alike || !one_order || !sizes.same(&scan.extents, &reader.extents) {
         return false;
     }
     let mut rest = reader.clone();

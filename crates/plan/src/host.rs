@@ -197,6 +197,11 @@ impl<'h> HostVal<'h> {
         self.host.compute(ScalarOp::Select, &[self, then.on(self.host), otherwise.on(self.host)])
     }
 
+    /// For factors that are not negative.
+    pub fn saturating_mul(self, factor: Self) -> Self {
+        self.le(self.host.constant(i64::MAX) / factor.max(1)).select(self * factor, i64::MAX)
+    }
+
     pub fn div_ceil(self, divisor: impl Size<'h>) -> Self {
         (self + divisor - 1) / divisor
     }

@@ -1,6 +1,6 @@
 //! What the planner asks of a machine's skeletons, and what it tells them.
 
-use crate::{Buffer, Host, Register};
+use crate::{Buffer, Host, HostVal, Register};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use warpfold_ir::graph::{Nest, Op, Types, Value};
@@ -35,7 +35,22 @@ pub enum Input {
     Cell(Buffer),
 }
 
+impl Input {
+    pub fn is_on_host(self) -> bool {
+        matches!(self, Self::Constant(_) | Self::Register(_))
+    }
+}
+
 impl Step<'_> {
+    /// The number of elements in a shape of the nest or of one of its scatters, which the host always knows.
+    pub fn size_of<'h>(&self, shape: &[Value], host: &'h Host) -> HostVal<'h> {
+        host.product(
+            shape
+                .iter()
+                .map(|&extent| self.input(extent).and_then(|input| host.input(input)).expect("it is on the host")),
+        )
+    }
+
     pub fn input(&self, value: Value) -> Option<Input> {
         self.inputs.iter().find(|input| input.0 == value).map(|input| input.1)
     }

@@ -2,7 +2,8 @@
 
 use std::{collections::BTreeMap, path::PathBuf};
 use warpfold_ir::graph::{self, Graph};
-use warpfold_runtime::{Engine, Error, Executable};
+use warpfold_plan::{Target, Tuning};
+use warpfold_runtime::{Engine, Error, Executable, Machine};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -27,6 +28,8 @@ impl Default for Settings {
 
 pub(crate) struct Backend {
     engine: Engine,
+    /// The interpreter has none.
+    target: Option<Box<dyn Target>>,
 }
 
 impl Backend {
@@ -38,7 +41,14 @@ impl Backend {
             Kind::Simulator => Engine::simulator(settings.seed),
             Kind::Cuda(ordinal) => Engine::cuda(ordinal, cache)?,
         };
-        Ok(Self { engine })
+        let tuning = Tuning(settings.tuning.clone());
+        let target = engine.machine().map(|machine| -> Box<dyn Target> {
+            match machine {
+                Machine::Gpu(limits) => Box::new(warpfold_gpu::Gpu { limits, tuning }),
+                Machine::Cpu { vector_bytes } => Box::new(warpfold_cpu::Cpu { vector_bytes, tuning }),
+            }
+        });
+        Ok(Self { engine, target })
     }
 
     pub fn engine(&self) -> &Engine {
@@ -48,6 +58,11 @@ impl Backend {
     pub fn compile(&self, trace: &Graph) -> Result<Executable, Error> {
         let mut graph = trace.clone();
         graph::contract(&mut graph);
-        Ok(Executable::interpreted(graph))
+        let Some(target) = &self.target else { return Ok(Executable::interpreted(graph)) };
+        let graph = warpfold_opt::optimise(graph, |pass, graph| {
+            debug_assert_eq!(graph::check(graph), Ok(()), "after `{pass}`:\n{graph}");
+        });
+        tracing::trace!(%graph, "optimised");
+        Ok(self.engine.load(warpfold_plan::plan(&graph, &**target)?))
     }
 }

@@ -100,13 +100,29 @@ impl Nest {
         self.scan().map_or(&self.body, |scan| &scan.after)
     }
 
+    pub fn combiners(&self) -> impl Iterator<Item = &Combiner> {
+        self.fold.iter().map(|fold| &fold.combiner).chain(self.scatters.iter().flat_map(|scatter| &scatter.combiner))
+    }
+
     /// Whether each element of its results can be computed alone.
     pub fn is_map(&self) -> bool {
         self.fold.is_none() && self.scatters.is_empty() && self.stores.iter().all(|store| store.index == self.index)
     }
 }
 
+impl Scatter {
+    /// Whether a single store performs it: nothing is combined, and there are no fields to keep together.
+    pub fn is_plain(&self) -> bool {
+        self.combiner.is_none() && self.values.len() == 1
+    }
+}
+
 impl Combiner {
+    /// Whether the order of its operands is known not to matter.
+    pub fn may_reorder(&self) -> bool {
+        self.commutes || self.fieldwise().is_some()
+    }
+
     /// The operation on each field, if the combiner is nothing but one that has an identity for each.
     pub fn fieldwise(&self) -> Option<Vec<BinaryOp>> {
         if self.block.ops.len() != self.results.len() {

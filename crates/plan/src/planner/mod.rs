@@ -142,8 +142,7 @@ impl<'a> Planner<'a> {
             return self.serial_step(op);
         }
         let (operands, results) = (op.free_values(), op.results());
-        let host_has =
-            |&value: &Value| matches!(self.home(value), Home::Ready(Input::Constant(_) | Input::Register(_)));
+        let host_has = |&value: &Value| matches!(self.home(value), Home::Ready(input) if input.is_on_host());
         if always_fires(op) || results.iter().any(|result| self.wanted[result.index()]) || operands.iter().all(host_has)
         {
             return self.run_on_host(op);

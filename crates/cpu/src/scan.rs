@@ -1,0 +1,97 @@
+//! Scans in one pass over memory. A thread scans a chunk on its own into scratch space that stays in its cache, waits
+//! its turn to pass the carry on, and then applies the carry as it runs the sinks.
+//!
+//! Chunks are taken in order, so the one that a thread waits for is always in another's hands.
+
+use crate::Task;
+use crate::walk::{Span, Visit, Walker};
+use warpfold_ir::ScalarType::U32;
+use warpfold_ir::graph::Fold;
+use warpfold_ir::kernel::{Access, Length, Scope};
+use warpfold_kernel::{Array, Val};
+use warpfold_lower::{Partial, PartialArrays, PartialBuffers};
+use warpfold_plan::Unsupported;
+
+const SCRATCH_BYTES: usize = 64 << 10;
+
+pub(crate) fn schedule(task: &Task, fold: &Fold) -> Result<(), Unsupported> {
+    let bytes: usize = fold.items.iter().map(|&item| task.step.types.element(item).size()).sum();
+    let chunk = task.tuning.count("cpu.chunk", SCRATCH_BYTES / bytes).min(1 << 20).next_multiple_of(64);
+    task.by_output_size(|access| {
+        let carry = PartialBuffers::declare(task.step, task.host);
+        let kernel = task.kernel("scan", |walker| {
+            let (k, job, operator) = (walker.k, walker.job, walker.job.operator());
+            let scratch: Vec<_> =
+                operator.types().into_iter().map(|ty| k.shared(ty, Length::Fixed(chunk as u32))).collect();
+            k.when(job.size.eq(0), || operator.store_total(&operator.initial()));
+            walker.chunks(job.size.like(chunk), |number, span| {
+                let total = scan_alone(walker, span, &scratch);
+                let prefix = pass_carry(walker, number, span, &total, &operator.global(&carry));
+                sink(walker, span, &scratch, &prefix, access);
+            });
+        })?;
+        carry.allocate(task.host, task.host.constant(1i64));
+        let grid = task.size.div_ceil(chunk as i64).min(kernel.resident).max(1);
+        kernel.launch(grid);
+        Ok(())
+    })
+}
+
+/// Fills `scratch` with the inclusive scan of a chunk, and gives its total.
+fn scan_alone<'k>(walker: &Walker<'_, '_, 'k>, span: Span<'k>, scratch: &[Array<'k>]) -> Partial<'k> {
+    let (job, operator) = (walker.job, walker.job.operator());
+    let running = operator.accumulator(operator.empty());
+    walker.walk(&job.nest.body, span, 1, |visit| {
+        let lanes = if matches!(visit, Visit::Vectors(_)) { walker.lanes as u32 } else { 1 };
+        let element = &visit.elements()[0];
+        let prefixes =
+            operator.combine(&running.get(), &operator.scan_lanes(walker.lane, lanes, Partial::of(job.item(element))));
+        scratch
+            .iter()
+            .zip(&prefixes.values)
+            .for_each(|(field, &value)| field.store(element.position - span.start, value));
+        running.set(&prefixes.moved(|values| walker.k.broadcast(values, lanes - 1)));
+    });
+    Partial::of(running.get().values)
+}
+
+/// Gives the total of all that comes before a chunk, and leaves the next chunk's in `carry`.
+fn pass_carry<'k>(
+    walker: &Walker<'_, '_, 'k>,
+    number: Val<'k>,
+    span: Span<'k>,
+    total: &Partial<'k>,
+    carry: &PartialArrays<'k>,
+) -> Partial<'k> {
+    let (k, operator, counters) = (walker.k, walker.job.operator(), walker.job.counters());
+    let prefix = operator.accumulator(operator.initial());
+    k.when(number.gt(0), || {
+        k.while_loop(|| counters.load_relaxed(1).ne(number.cast(U32)), || k.pause());
+        k.fence(Scope::Grid);
+        prefix.set(&Partial::of(carry.load(0).values));
+    });
+    let through = operator.combine(&prefix.get(), total);
+    carry.store(0, &through);
+    k.fence(Scope::Grid);
+    counters.store_relaxed(1, number.cast(U32) + 1);
+    k.when(span.end.eq(walker.job.size), || operator.store_total(&through));
+    prefix.get()
+}
+
+fn sink<'k>(walker: &Walker<'_, '_, 'k>, span: Span<'k>, scratch: &[Array<'k>], prefix: &Partial<'k>, access: Access) {
+    let (job, operator, scan) = (walker.job, walker.job.operator(), walker.job.nest.scan().expect("it is a scan"));
+    let through = |offset: Val<'k>| {
+        operator.combine(prefix, &Partial::of(scratch.iter().map(|field| field.load(offset)).collect())).values
+    };
+    walker.walk(&scan.after, span, 1, |visit| {
+        let mut elements = visit.elements();
+        let offset = elements[0].position - span.start;
+        let values = if scan.exclusive {
+            walker.k.update_if(offset.gt(0), &prefix.values, || through(offset - 1))
+        } else {
+            through(offset)
+        };
+        elements[0].given.extend(scan.prefixes.iter().copied().zip(values));
+        job.sink(&[elements], access);
+    });
+}

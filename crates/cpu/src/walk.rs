@@ -1,0 +1,108 @@
+//! Hands out chunks to threads, and walks a chunk a vector at a time.
+
+use warpfold_ir::BinaryOp;
+use warpfold_ir::ScalarType::{I32, I64};
+use warpfold_ir::graph::Block;
+use warpfold_ir::kernel::Special;
+use warpfold_kernel::{Builder, Val};
+use warpfold_lower::{Element, Job, Traits};
+
+pub(crate) struct Walker<'j, 'h, 'k> {
+    pub job: &'j Job<'h, 'k>,
+    pub k: &'k Builder,
+    pub lanes: usize,
+    /// As an `i32`.
+    pub lane: Val<'k>,
+}
+
+/// A range of positions.
+#[derive(Clone, Copy)]
+pub(crate) struct Span<'k> {
+    pub start: Val<'k>,
+    pub end: Val<'k>,
+}
+
+/// What one step of a walk visits.
+pub(crate) enum Visit<'k> {
+    /// Vectors of neighbours, one after the other.
+    Vectors(Vec<Element<'k>>),
+    /// One element, the same in every lane.
+    Single(Element<'k>),
+}
+
+impl<'k> Visit<'k> {
+    pub fn elements(self) -> Vec<Element<'k>> {
+        match self {
+            Self::Vectors(elements) => elements,
+            Self::Single(element) => vec![element],
+        }
+    }
+}
+
+impl<'j, 'h, 'k> Walker<'j, 'h, 'k> {
+    pub fn new(job: &'j Job<'h, 'k>, lanes: usize) -> Self {
+        Self { job, k: job.k, lanes, lane: job.k.special(Special::Thread, I32) }
+    }
+
+    /// Takes chunks of `len` elements, in ascending order, until none is left. `visit` gets each one's number too.
+    pub fn chunks(&self, len: Val<'k>, visit: impl FnOnce(Val<'k>, Span<'k>)) {
+        let (k, size) = (self.k, self.job.size);
+        let taken = k.variables(&[len]);
+        let take = || {
+            taken.set(&[self.job.counters().atomic_combine(BinaryOp::Add, 0, 1).cast(I64)]);
+            (taken.get()[0] * len).lt(size)
+        };
+        k.while_loop(take, || {
+            let number = taken.get()[0];
+            visit(number, Span { start: number * len, end: (number * len + len).min(size) });
+        });
+    }
+
+    /// This block's equal share of `0..len`.
+    pub fn share(&self, len: Val<'k>) -> Span<'k> {
+        let each = len.div_ceil(self.k.special(Special::GridSize, I64));
+        let start = (self.k.special(Special::Block, I64) * each).min(len);
+        Span { start, end: (start + each).min(len) }
+    }
+
+    /// Walks `span` in order, up to `vectors` at a time, and row by row if `block` needs an index of several axes.
+    pub fn walk(&self, block: &Block, span: Span<'k>, vectors: usize, visit: impl Fn(Visit<'k>)) {
+        let (k, job) = (self.k, self.job);
+        let ([_, .., width], true) = (job.nest.extents.as_slice(), Traits::of(job.nest, block).uses_index) else {
+            return self.line(span, vectors, |position| job.element(position), visit);
+        };
+        let next = k.variables(&[span.start]);
+        k.while_loop(
+            || next.get()[0].lt(span.end),
+            || {
+                let first = job.element(next.get()[0]);
+                let (&column, row) = first.index.split_last().expect("there are several axes");
+                let row_start = first.position - column;
+                let end = (row_start + job.get(*width)).min(span.end);
+                let element =
+                    |position| Element { position, index: [row, &[position - row_start]].concat(), given: vec![] };
+                self.line(Span { start: first.position, end }, 1, element, visit);
+                next.set(&[end]);
+            },
+        );
+    }
+
+    fn line(
+        &self,
+        span: Span<'k>,
+        vectors: usize,
+        element: impl Fn(Val<'k>) -> Element<'k>,
+        visit: impl Fn(Visit<'k>),
+    ) {
+        let (k, step) = (self.k, vectors * self.lanes);
+        let mut rest = span.start;
+        if self.lanes > 1 {
+            rest = span.end - (span.end - span.start) % step;
+            k.for_loop(span.start, rest, step, |first| {
+                let first = first + k.special(Special::Thread, I64);
+                visit(Visit::Vectors((0..vectors).map(|vector| element(first + vector * self.lanes)).collect()));
+            });
+        }
+        k.for_loop(rest, span.end, 1, |position| visit(Visit::Single(element(position))));
+    }
+}

@@ -1,0 +1,82 @@
+//! Visits every element once, in no particular order, with coalesced and wide loads.
+//!
+//! Blocks take tiles in turn. In a whole tile each thread takes a few packs of neighbours, and issues all their loads
+//! before it uses any. The last, partial tile goes an element at a time.
+
+use warpfold_ir::ScalarType::I64;
+use warpfold_ir::graph::{Block, Op};
+use warpfold_ir::kernel::Special;
+use warpfold_lower::{Element, Job, Traits, streams};
+use warpfold_plan::Step;
+
+/// The cost that all the copies of a block in one tile may have together; more only slows the compiler.
+const UNROLLED_COST: usize = 800;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Sweep {
+    pack: usize,
+    packs: usize,
+}
+
+/// How many neighbours a thread should take at once in `block`: those that make its narrowest array's access 16 bytes.
+pub(crate) fn pack_for(step: &Step, block: &Block) -> usize {
+    let nest = step.nest;
+    let loaded: Vec<_> = streams(nest, block).map(|load| load.result).collect();
+    let stored = nest.stores.iter().filter(|_| block.token == nest.sink_block().token);
+    let has_other_loads =
+        block.ops.iter().any(|op| op.any(|op| matches!(op, Op::Load(load) if !loaded.contains(&load.result))));
+    // Accesses at shifted indices coalesce only if neighbouring lanes take neighbouring elements.
+    if Traits::of(nest, block).uses_index && (has_other_loads || stored.clone().any(|store| store.index != nest.index))
+    {
+        return 1;
+    }
+    let sizes = loaded.into_iter().chain(stored.map(|store| store.value)).map(|value| step.types.element(value).size());
+    let (narrowest, widest) = sizes.fold((4, 1), |(narrowest, widest), size| (size.min(narrowest), size.max(widest)));
+    (16 / narrowest).min(32 / widest)
+}
+
+/// The most copies of code with these traits that are worth making, up to `wanted`: a power of two.
+pub(crate) fn copies(traits: Traits, wanted: usize) -> usize {
+    1 << (UNROLLED_COST / traits.cost).clamp(1, wanted).ilog2()
+}
+
+impl Sweep {
+    pub const SINGLE: Self = Self { pack: 1, packs: 1 };
+
+    /// Each thread takes about `elements` from a tile, or one pack if that is more.
+    pub fn new(step: &Step, elements: usize) -> Self {
+        let (traits, pack) = (Traits::with_combiners(step.nest, &step.nest.body), pack_for(step, &step.nest.body));
+        let elements = if step.nest.extents.is_empty() { 1 } else { copies(traits, elements.max(pack)) };
+        Self { pack: pack.min(elements), packs: (elements / pack).max(1) }
+    }
+
+    pub fn per_thread(self) -> i64 {
+        (self.pack * self.packs) as i64
+    }
+
+    pub fn run<'k>(self, job: &Job<'_, 'k>, visit: impl Fn(&[Vec<Element<'k>>])) {
+        let (k, body) = (job.k, &job.nest.body);
+        let [thread, threads, block, blocks] =
+            [Special::Thread, Special::BlockSize, Special::Block, Special::GridSize].map(|which| k.special(which, I64));
+        let tile = threads * self.per_thread();
+        let singly =
+            |start, step| k.for_unrolled(start, job.size, step, 1, |position| visit(&[vec![job.element(position)]]));
+        if self.per_thread() == 1 {
+            return singly(block * tile + thread, blocks * tile);
+        }
+        let start = k.variables(&[block * tile]);
+        k.while_loop(
+            || (start.get()[0] + tile).le(job.size),
+            || {
+                let first = start.get()[0] + thread * self.pack;
+                visit(
+                    &(0..self.packs)
+                        .map(|pack| job.pack(body, first + threads * (pack * self.pack), self.pack))
+                        .collect::<Vec<_>>(),
+                );
+                start.set(&[start.get()[0] + blocks * tile]);
+            },
+        );
+        singly(start.get()[0] + thread, threads);
+    }
+}

@@ -1,0 +1,242 @@
+//! A step as one kernel sees it: its inputs as parameters, and its elements as code.
+
+use crate::{Style, shape::streams};
+use rustc_hash::FxHashMap;
+use std::cell::{Cell, RefCell};
+use warpfold_ir::ScalarType::{self, I64, U32, U64};
+use warpfold_ir::graph::{Block, Nest, Op, Value};
+use warpfold_ir::kernel::Access;
+use warpfold_kernel::{Array, Builder, Val, Variables};
+use warpfold_plan::{Argument, Buffer, Host, HostVal, Input, Step, Unsupported};
+
+pub struct Job<'h, 'k> {
+    pub k: &'k Builder,
+    pub step: &'h Step<'h>,
+    pub nest: &'h Nest,
+    /// The number of elements, as an `i64`.
+    pub size: Val<'k>,
+    pub(crate) host: &'h Host,
+    pub(crate) style: Style,
+    /// What each value is in the copy of its block that was lowered last.
+    pub(crate) bindings: RefCell<FxHashMap<Value, Binding<'k>>>,
+    /// The position of the element that is being lowered.
+    pub(crate) position: Cell<Option<Val<'k>>>,
+    /// On a GPU, whether this lane knows that the call has failed. Only kernels with loops keep track.
+    pub(crate) halted: Option<Variables<'k>>,
+    /// Whether the code being lowered may see another lane's results, and so must ask if that lane has failed.
+    pub(crate) sees_others: Cell<bool>,
+    pub(crate) workspaces: RefCell<Vec<(Buffer, HostVal<'h>)>>,
+    pub(crate) refusal: RefCell<Option<Unsupported>>,
+    arguments: RefCell<Vec<Argument>>,
+    params: RefCell<FxHashMap<Argument, Binding<'k>>>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Binding<'k> {
+    Scalar(Val<'k>),
+    Array(Array<'k>),
+    /// A lane's own array, whose elements lie at `start + position * stride`.
+    Workspace {
+        array: Array<'k>,
+        start: Val<'k>,
+        stride: Val<'k>,
+    },
+}
+
+/// One index of the nest.
+#[derive(Clone)]
+pub struct Element<'k> {
+    /// Row-major, as an `i64`.
+    pub position: Val<'k>,
+    pub index: Vec<Val<'k>>,
+    /// Values that the skeleton has already: their operations are not lowered again.
+    pub given: Vec<(Value, Val<'k>)>,
+}
+
+impl<'h, 'k> Job<'h, 'k> {
+    pub(crate) fn new(k: &'k Builder, step: &'h Step, host: &'h Host, style: Style) -> Self {
+        let size = k.scalar_param(I64);
+        let mut job = Self {
+            k,
+            step,
+            nest: step.nest,
+            size,
+            host,
+            style,
+            bindings: RefCell::default(),
+            position: Cell::new(None),
+            halted: None,
+            sees_others: Cell::new(false),
+            workspaces: RefCell::default(),
+            refusal: RefCell::default(),
+            arguments: RefCell::new(vec![Argument::Register(step.size)]),
+            params: RefCell::new([(Argument::Register(step.size), Binding::Scalar(size))].into_iter().collect()),
+        };
+        for &(value, input) in &step.inputs {
+            let binding = match input {
+                Input::Constant(constant) => Binding::Scalar(k.constant(constant)),
+                Input::Register(register) => Binding::Scalar(job.scalar(host.value(register))),
+                Input::Array(buffer) => Binding::Array(job.buffer(buffer)),
+                Input::Cell(buffer) => Binding::Scalar(job.buffer(buffer).load(0)),
+            };
+            job.bindings.get_mut().insert(value, binding);
+        }
+        if style == Style::Gpu && job.may_run_long() {
+            job.halted = Some(k.variables(&[job.has_failed()]));
+        }
+        step.prologue.iter().for_each(|op| job.op(op));
+        job
+    }
+
+    pub(crate) fn finish(self) -> Result<(Vec<Argument>, Vec<(Buffer, HostVal<'h>)>), Unsupported> {
+        self.refusal.into_inner().map_or(Ok((self.arguments.into_inner(), self.workspaces.into_inner())), Err)
+    }
+
+    fn param(&self, argument: Argument, declare: impl FnOnce() -> Binding<'k>) -> Binding<'k> {
+        *self.params.borrow_mut().entry(argument).or_insert_with(|| {
+            self.arguments.borrow_mut().push(argument);
+            declare()
+        })
+    }
+
+    pub(crate) fn scalar_param(&self, argument: Argument, ty: ScalarType) -> Val<'k> {
+        let Binding::Scalar(value) = self.param(argument, || Binding::Scalar(self.k.scalar_param(ty))) else {
+            unreachable!()
+        };
+        value
+    }
+
+    pub(crate) fn array_param(&self, argument: Argument, element: ScalarType) -> Array<'k> {
+        let Binding::Array(array) = self.param(argument, || Binding::Array(self.k.buffer_param(element))) else {
+            unreachable!()
+        };
+        array
+    }
+
+    /// A host value, passed as a parameter.
+    pub fn scalar(&self, value: HostVal) -> Val<'k> {
+        self.scalar_param(Argument::Register(value.register), self.host.type_of(value.register))
+    }
+
+    pub fn buffer(&self, buffer: Buffer) -> Array<'k> {
+        self.array_param(Argument::Buffer(buffer), self.host.element_of(buffer))
+    }
+
+    /// See [`Argument::Counters`].
+    pub fn counters(&self) -> Array<'k> {
+        self.array_param(Argument::Counters, U32)
+    }
+
+    /// The array that holds one of the nest's results.
+    pub fn output(&self, result: Value) -> Array<'k> {
+        self.buffer(self.step.outputs[&result])
+    }
+
+    pub fn get(&self, value: Value) -> Val<'k> {
+        let Binding::Scalar(scalar) = self.bindings.borrow()[&value] else { unreachable!("{value} is a scalar") };
+        scalar
+    }
+
+    pub fn get_all(&self, values: &[Value]) -> Vec<Val<'k>> {
+        values.iter().map(|&value| self.get(value)).collect()
+    }
+
+    pub(crate) fn bind(&self, values: &[Value], scalars: &[Val<'k>]) {
+        self.bindings
+            .borrow_mut()
+            .extend(values.iter().copied().zip(scalars.iter().map(|&scalar| Binding::Scalar(scalar))));
+    }
+
+    /// The element at an `i64` position. Its index costs divisions only if something uses it.
+    pub fn element(&self, position: Val<'k>) -> Element<'k> {
+        let mut index = vec![position; self.nest.index.len()];
+        for axis in (1..index.len()).rev() {
+            let extent = self.get(self.nest.extents[axis]);
+            index[axis - 1] = (index[axis].cast(U64) / extent.cast(U64)).cast(I64);
+            index[axis] = index[axis] - index[axis - 1] * extent;
+        }
+        Element { position, index, given: Vec::new() }
+    }
+
+    /// The arrays that `block` reads at the nest's own position.
+    pub fn streams(&self, block: &Block) -> Vec<(Value, Array<'k>)> {
+        let array = |array| {
+            if let Binding::Array(array) = self.bindings.borrow()[&array] {
+                array
+            } else {
+                unreachable!("it is an input")
+            }
+        };
+        streams(self.nest, block).map(|load| (load.result, array(load.array))).collect()
+    }
+
+    /// `count` neighbours from `position`, which `count` divides, with the streams of `block` loaded in bulk.
+    pub fn pack(&self, block: &Block, position: Val<'k>, count: usize) -> Vec<Element<'k>> {
+        let mut elements: Vec<_> = (0..count).map(|offset| self.element(position + offset)).collect();
+        for (value, array) in self.streams(block) {
+            let loaded = array.load_pack(position, count, Access::Plain);
+            elements.iter_mut().zip(loaded).for_each(|(element, scalar)| element.given.push((value, scalar)));
+        }
+        elements
+    }
+
+    /// Lowers some of the operations of the block with `token`, for one element. [`Job::get`] then gives their values.
+    pub fn run_ops<'o>(&self, token: Value, ops: impl IntoIterator<Item = &'o Op>, element: &Element<'k>) {
+        self.position.set(Some(element.position));
+        self.bind(&self.nest.index, &element.index);
+        self.bind(&[token], &[self.k.constant(true)]);
+        element.given.iter().for_each(|&(value, scalar)| self.bind(&[value], &[scalar]));
+        let is_given =
+            |op: &Op| matches!(op, Op::Load(load) if element.given.iter().any(|given| given.0 == load.result));
+        self.sees_others.set(token != self.nest.body.token);
+        ops.into_iter().filter(|op| !is_given(op)).for_each(|op| self.op(op));
+    }
+
+    pub fn run(&self, block: &Block, element: &Element<'k>) {
+        self.run_ops(block.token, &block.ops, element);
+    }
+
+    /// What an element gives to the nest's fold.
+    pub fn item(&self, element: &Element<'k>) -> Vec<Val<'k>> {
+        self.run(&self.nest.body, element);
+        self.get_all(&self.nest.fold.as_ref().expect("the nest folds").items)
+    }
+
+    /// Runs the sink block and its sinks for packs of neighbours. All loads come before the first store.
+    /// Only plain scatters are performed: the others need a skeleton of their own.
+    pub fn sink(&self, packs: &[Vec<Element<'k>>], access: Access) {
+        let (stores, mut scattered) = (&self.nest.stores, Vec::new());
+        let mut compute = |element: &Element<'k>| {
+            self.run(self.nest.sink_block(), element);
+            scattered.extend(self.nest.scatters.iter().map(|scatter| (scatter, self.update(scatter))));
+            let position = |index: &[Value]| {
+                if index == self.nest.index { element.position } else { self.position_of(&self.nest.extents, index) }
+            };
+            stores.iter().map(|store| (position(&store.index), self.get(store.value))).collect::<Vec<_>>()
+        };
+        let packs: Vec<Vec<_>> = packs.iter().map(|pack| pack.iter().map(&mut compute).collect()).collect();
+        for (pack, (field, store)) in
+            packs.iter().flat_map(|pack| stores.iter().enumerate().map(move |store| (pack, store)))
+        {
+            let (positions, values): (Vec<_>, Vec<_>) = pack.iter().map(|stored| stored[field]).unzip();
+            let together = if store.index == self.nest.index { pack.len() } else { 1 };
+            for (&position, values) in positions.iter().zip(values.chunks(together)) {
+                self.output(store.result).store_pack(position, values, access);
+            }
+        }
+        for (scatter, update) in scattered {
+            assert!(scatter.is_plain(), "only a plain scatter rides on another skeleton");
+            self.k.when(update.wanted, || {
+                self.output(scatter.results[0]).store_relaxed(update.position, update.values[0])
+            });
+        }
+    }
+
+    pub(crate) fn position_of(&self, shape: &[Value], index: &[Value]) -> Val<'k> {
+        let Some((&first, rest)) = index.split_first() else { return self.k.constant(0i64) };
+        shape[1..]
+            .iter()
+            .zip(rest)
+            .fold(self.get(first), |position, (&extent, &at)| position * self.get(extent) + self.get(at))
+    }
+}

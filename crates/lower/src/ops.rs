@@ -1,0 +1,180 @@
+//! Lowers scalar operations, checks, loads, branches and loops.
+//!
+//! A lane that fails a check records the failure, if it is the first, and carries on with zeros. So it still meets
+//! every barrier, and whatever goes wrong as a result comes second and is never reported. Only a loop could turn such
+//! values into a hang, so loops stop once the call has failed.
+
+use crate::job::Binding;
+use crate::{Job, Style, shape::is_positional};
+use warpfold_ir::ScalarType::U64;
+use warpfold_ir::graph::{Block, If, Load, Loop, Op, Repeat, Value};
+use warpfold_ir::{Fault, Origin, ScalarOp};
+use warpfold_kernel::{Array, Val, math};
+use warpfold_plan::{Argument, Unsupported};
+
+impl<'k> Job<'_, 'k> {
+    pub(crate) fn block(&self, block: &Block) {
+        self.bind(&[block.token], &[self.k.constant(true)]);
+        block.ops.iter().for_each(|op| self.op(op));
+    }
+
+    pub(crate) fn op(&self, op: &Op) {
+        match op {
+            Op::Const { result, value } => self.bind(&[*result], &[self.k.constant(*value)]),
+            Op::ConstArray { .. } => unreachable!("constant arrays are hoisted out of every kernel"),
+            Op::Scalar { result, op, operands, token: _ } => {
+                let operands = self.get_all(operands);
+                let value = match op {
+                    ScalarOp::Math(function) if self.style == Style::Cpu => math::inline(*function, &operands),
+                    _ => self.k.compute(*op, &operands),
+                };
+                self.bind(&[*result], &[value]);
+            }
+            Op::Check { result, token, holds, fault } => {
+                let (token, holds) = (self.get(*token), self.get(*holds));
+                self.k.when(token & !holds, || self.report(fault));
+                self.bind(&[*result], &[token & holds]);
+            }
+            Op::Load(load) => self.load(load),
+            Op::If(_) | Op::Loop(_) if op.results().iter().any(|&result| self.step.types.is_array(result)) => {
+                let reason = "passes an array through a branch or a loop inside an element's closure, which no device can \
+                              run yet; move it out of the closure, or keep the state in a fixed array such as `[T; 4]`";
+                self.refuse(op.origin().expect("it has one"), reason, &op.results());
+            }
+            Op::If(branch) => self.branch(branch),
+            Op::Loop(repeated) => self.repeat(repeated),
+            Op::Nest(nest) => self.inner_nest(nest),
+        }
+    }
+
+    /// Records why the kernel cannot be built, and binds `results` to something so that lowering can finish.
+    pub(crate) fn refuse(&self, origin: &Origin, reason: &'static str, results: &[Value]) {
+        self.refusal.borrow_mut().get_or_insert_with(|| Unsupported { origin: origin.clone(), reason });
+        for &result in results {
+            let binding = match self.step.types.is_array(result) {
+                true => Binding::Array(self.k.buffer_param(self.step.types.element(result))),
+                false => Binding::Scalar(self.zeros(&[result])[0]),
+            };
+            self.bindings.borrow_mut().insert(result, binding);
+        }
+    }
+
+    pub(crate) fn zeros(&self, like: &[Value]) -> Vec<Val<'k>> {
+        self.k.zeros(&like.iter().map(|&value| self.step.types.element(value)).collect::<Vec<_>>())
+    }
+
+    /// The memory and the index of the element at `position` of an array.
+    pub(crate) fn locate(&self, array: Value, position: Val<'k>) -> (Array<'k>, Val<'k>) {
+        match self.bindings.borrow()[&array] {
+            Binding::Array(array) => (array, position),
+            Binding::Workspace { array, start, stride } => (array, start + position * stride),
+            Binding::Scalar(_) => unreachable!("{array} is an array"),
+        }
+    }
+
+    fn load(&self, load: &Load) {
+        let value = self.k.update_if(self.get(load.token), &self.zeros(&[load.result]), || {
+            let own = self.position.get().filter(|_| !load.index.is_empty() && is_positional(self.nest, load));
+            let (array, index) =
+                self.locate(load.array, own.unwrap_or_else(|| self.position_of(&load.shape, &load.index)));
+            vec![array.load(index)]
+        });
+        self.bind(&[load.result], &value);
+    }
+
+    fn branch(&self, branch: &If) {
+        let results: Vec<_> = branch.merges.iter().map(|merge| merge.result).collect();
+        let arm = |block: &Block, taken: bool| {
+            self.block(block);
+            branch.merges.iter().map(|merge| self.get(if taken { merge.then } else { merge.otherwise })).collect()
+        };
+        let chosen =
+            || self.k.if_else(self.get(branch.condition), || arm(&branch.then, true), || arm(&branch.otherwise, false));
+        self.bind(&results, &self.k.update_if(self.get(branch.token), &self.zeros(&results), chosen));
+    }
+
+    fn repeat(&self, repeated: &Loop) {
+        let fields =
+            |pick: fn(&warpfold_ir::graph::Carried) -> Value| repeated.carried.iter().map(pick).collect::<Vec<_>>();
+        let state = self.k.variables(&self.get_all(&fields(|field| field.initial)));
+        let enter = || self.bind(&fields(|field| field.state), &state.get());
+        let step = || {
+            self.block(&repeated.body);
+            state.set(&self.get_all(&fields(|field| field.next)));
+        };
+        self.k.when(self.get(repeated.token), || match &repeated.repeat {
+            Repeat::Count { count, index } => self.count(*count, *index, || {
+                enter();
+                step();
+            }),
+            Repeat::While { test, condition } => {
+                let goes_on = || {
+                    enter();
+                    self.block(test);
+                    self.get(*condition) & !self.must_stop()
+                };
+                self.k.while_loop(goes_on, step);
+            }
+        });
+        self.bind(&fields(|field| field.result), &state.get());
+    }
+
+    /// Runs `body` with `index` bound to each number below `count`.
+    pub(crate) fn count(&self, count: Value, index: Value, body: impl FnOnce()) {
+        let run = || {
+            self.k.for_loop(0, self.get(count), 1, |at| {
+                self.bind(&[index], &[at]);
+                body();
+            });
+        };
+        if self.is_from_host(count) { run() } else { self.k.when(!self.must_stop(), run) }
+    }
+
+    fn is_from_host(&self, value: Value) -> bool {
+        self.step.input(value).is_some_and(|input| input.is_on_host())
+    }
+
+    /// Whether the step has a loop whose length a spoilt value could decide.
+    pub(crate) fn may_run_long(&self) -> bool {
+        let nest = self.nest;
+        let blocks = nest.combiners().map(|combiner| &combiner.block).chain([&nest.body, nest.sink_block()]);
+        blocks.flat_map(|block| &block.ops).any(|op| {
+            op.any(|op| match op {
+                Op::Loop(repeated) => {
+                    !matches!(repeated.repeat, Repeat::Count { count, .. } if self.is_from_host(count))
+                }
+                Op::Nest(inner) => !inner.extents.iter().all(|&extent| self.is_from_host(extent)),
+                _ => false,
+            })
+        })
+    }
+
+    pub(crate) fn has_failed(&self) -> Val<'k> {
+        self.array_param(Argument::Failure, U64).load_relaxed(0).ne(0)
+    }
+
+    /// A CPU reads the record from its cache for next to nothing; a GPU's lane avoids the trip where it can.
+    fn must_stop(&self) -> Val<'k> {
+        match &self.halted {
+            Some(halted) if !self.sees_others.get() => halted.get()[0],
+            _ => self.has_failed(),
+        }
+    }
+
+    fn report(&self, fault: &Fault<Value>) {
+        let (k, record) = (self.k, self.array_param(Argument::Failure, U64));
+        let number = self.host.add_fault(fault.map(|&value| self.step.types.element(value)));
+        k.when(!self.has_failed(), || {
+            k.each_lane(|| {
+                let claimed = record.compare_exchange(0, 0, self.scalar_param(Argument::FaultBase, U64) + number).eq(0);
+                k.when(claimed, || {
+                    fault
+                        .operands()
+                        .enumerate()
+                        .for_each(|(word, &value)| record.store(word + 1, self.get(value).cast(U64)));
+                });
+            });
+        });
+        self.halted.iter().for_each(|halted| halted.set(&[k.constant(true)]));
+    }
+}

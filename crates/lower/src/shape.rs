@@ -1,0 +1,74 @@
+//! What a skeleton wants to know of a nest before it builds a kernel.
+
+use warpfold_ir::graph::{Block, Load, Nest, Op, Part, Value};
+
+/// Whether `load` reads the element at the nest's own row-major position.
+pub(crate) fn is_positional(nest: &Nest, load: &Load) -> bool {
+    load.index == nest.index && load.shape.get(1..) == nest.extents.get(1..)
+}
+
+/// The loads that `block` always makes at the nest's own position. A skeleton may make them for it, in bulk.
+pub fn streams<'a>(nest: &'a Nest, block: &'a Block) -> impl Iterator<Item = &'a Load> {
+    block.ops.iter().filter_map(|op| match op {
+        Op::Load(load) if load.token == block.token && is_positional(nest, load) => Some(load),
+        _ => None,
+    })
+}
+
+/// How one block of a nest, with the sinks that name its values, behaves for each element.
+#[derive(Clone, Copy, Debug)]
+pub struct Traits {
+    /// Roughly how many additions take as long; at least one.
+    pub cost: usize,
+    /// Whether it holds a loop, so that its cost is unknown.
+    pub loops: bool,
+    /// Whether it needs the index itself, and not just the position.
+    pub uses_index: bool,
+    /// Whether it holds arrays of its own, for which each lane needs a workspace.
+    pub needs_workspace: bool,
+}
+
+impl Traits {
+    pub fn of(nest: &Nest, block: &Block) -> Self {
+        let mut uses_index = false;
+        let mut see = |value: &Value| uses_index |= nest.index.contains(value);
+        for op in &block.ops {
+            op.walk(&mut |op| match op {
+                Op::Load(load) if is_positional(nest, load) => {}
+                _ => op.parts(&mut |part| {
+                    if let Part::Use(value) = part {
+                        see(value);
+                    }
+                }),
+            });
+        }
+        if block.token == nest.body.token {
+            nest.fold.iter().flat_map(|fold| &fold.items).for_each(&mut see);
+        }
+        if block.token == nest.sink_block().token {
+            for store in &nest.stores {
+                store.index.iter().filter(|_| store.index != nest.index).chain([&store.value]).for_each(&mut see);
+            }
+            nest.scatters.iter().flat_map(|scatter| scatter.index.iter().chain(&scatter.values)).for_each(&mut see);
+        }
+        let holds = |test: fn(&Op) -> bool| block.ops.iter().any(|op| op.any(test));
+        Self {
+            cost: block.ops.iter().map(Op::cost).sum::<usize>() + 1,
+            loops: holds(|op| matches!(op, Op::Loop(_) | Op::Nest(_))),
+            uses_index,
+            needs_workspace: holds(
+                |op| matches!(op, Op::Nest(inner) if !inner.stores.is_empty() || !inner.scatters.is_empty()),
+            ),
+        }
+    }
+
+    /// The same for a block and the combiners that run beside it.
+    pub fn with_combiners(nest: &Nest, block: &Block) -> Self {
+        nest.combiners().map(|combiner| Self::of(nest, &combiner.block)).fold(Self::of(nest, block), |all, more| Self {
+            cost: all.cost + more.cost - 1,
+            loops: all.loops || more.loops,
+            needs_workspace: all.needs_workspace || more.needs_workspace,
+            ..all
+        })
+    }
+}
