@@ -41,8 +41,9 @@ impl Engine {
         Ok(Self { device: Some(Device::new(Box::new(Cuda::open(ordinal, cache)?))) })
     }
 
-    pub fn simulator(seed: u64) -> Self {
-        Self { device: Some(Device::new(Box::new(Simulator::new(seed)))) }
+    /// Given an `architecture`, it also has NVRTC compile each kernel for that.
+    pub fn simulator(seed: u64, architecture: Option<u32>, cache: Option<&Path>) -> Result<Self, Error> {
+        Ok(Self { device: Some(Device::new(Box::new(Simulator::new(seed, architecture, cache)?))) })
     }
 
     pub fn name(&self) -> &str {

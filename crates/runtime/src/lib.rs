@@ -13,7 +13,7 @@ mod failure;
 mod pool;
 
 pub use array::Array;
-pub use driver::{Machine, nvrtc};
+pub use driver::Machine;
 pub use engine::{Engine, Executable, Statistics};
 pub use error::Error;
 

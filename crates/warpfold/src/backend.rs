@@ -17,12 +17,13 @@ pub(crate) enum Kind {
 pub(crate) struct Settings {
     pub cache: Option<PathBuf>,
     pub seed: u64,
+    pub architecture: Option<u32>,
     pub tuning: BTreeMap<String, i64>,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { cache: warpfold_runtime::default_cache(), seed: 0, tuning: BTreeMap::new() }
+        Self { cache: warpfold_runtime::default_cache(), seed: 0, architecture: None, tuning: BTreeMap::new() }
     }
 }
 
@@ -38,7 +39,7 @@ impl Backend {
         let engine = match kind {
             Kind::Interpreter => Engine::interpreter(),
             Kind::Cpu => Engine::cpu(cache)?,
-            Kind::Simulator => Engine::simulator(settings.seed),
+            Kind::Simulator => Engine::simulator(settings.seed, settings.architecture, cache)?,
             Kind::Cuda(ordinal) => Engine::cuda(ordinal, cache)?,
         };
         let tuning = Tuning(settings.tuning.clone());

@@ -5,10 +5,10 @@
 
 pub(crate) mod cpu;
 pub(crate) mod cuda;
-pub mod nvrtc;
 pub(crate) mod simulator;
 
 mod c_compiler;
+mod nvrtc;
 
 use crate::Error;
 use std::{any::Any, sync::Arc};

@@ -9,7 +9,7 @@ use std::ffi::{CStr, CString};
 /// The first version that gives machine code, and that knows the instructions that kernels use.
 const OLDEST: (i32, i32) = (11, 8);
 
-pub struct Nvrtc {
+pub(super) struct Nvrtc {
     version: (i32, i32),
     options: Vec<String>,
 }
@@ -30,7 +30,12 @@ impl Nvrtc {
                 version.0, version.1, OLDEST.0, OLDEST.1
             )));
         }
-        Ok(Self { version, options: vec![format!("--gpu-architecture=sm_{architecture}"), "--fmad=false".into()] })
+        let mut options = vec![format!("--gpu-architecture=sm_{architecture}"), "--fmad=false".into()];
+        if version >= (12, 9) {
+            // Its own cache would duplicate ours, and stay on when ours is turned off.
+            options.push("--no-cache".into());
+        }
+        Ok(Self { version, options })
     }
 
     /// Everything besides the source that affects the output.

@@ -1,11 +1,13 @@
 //! Runs a GPU's kernels on the simulator, posing as a small H100.
 
-use super::{Block, Driver, Machine, Module, Operand, downcast};
-use crate::Error;
+use super::{Block, Driver, Machine, Module, Operand, downcast, nvrtc::Nvrtc};
+use crate::{Error, cache::Cache};
 use parking_lot::Mutex;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use warpfold_ir::kernel::Kernel;
+use warpfold_kernel::cuda;
 use warpfold_kernel::simulate::{Argument, Memory, Report, Simulation};
 use warpfold_plan::COUNTERS;
 use warpfold_plan::occupancy::{self, Fit, Limits, Usage};
@@ -21,11 +23,15 @@ type Cell = Mutex<Memory>;
 pub(crate) struct Simulator {
     /// Each launch takes the next.
     seed: Arc<AtomicU64>,
+    /// Compiles each kernel for a real GPU too, to show that its text is valid.
+    witness: Option<(Cache, Nvrtc)>,
 }
 
 impl Simulator {
-    pub fn new(seed: u64) -> Self {
-        Self { seed: Arc::new(AtomicU64::new(seed)) }
+    pub fn new(seed: u64, architecture: Option<u32>, cache: Option<&Path>) -> Result<Self, Error> {
+        let nvrtc = architecture.map(Nvrtc::find).transpose()?;
+        let witness = nvrtc.map(|nvrtc| (Cache::new(cache, nvrtc.identity().as_bytes()), nvrtc));
+        Ok(Self { seed: Arc::new(AtomicU64::new(seed)), witness })
     }
 }
 
@@ -82,11 +88,16 @@ impl Driver for Simulator {
     }
 
     fn load(&self, kernel: &Kernel) -> Result<Arc<dyn Module>, Error> {
-        Ok(Arc::new(Simulated { simulation: Simulation::new(kernel), seed: self.seed.clone() }))
+        let module = Arc::new(Simulated { simulation: Simulation::new(kernel), seed: self.seed.clone() });
+        if let Some((cache, nvrtc)) = &self.witness {
+            let text = cuda::print(kernel);
+            cache.module(&text, || nvrtc.compile(&text), |_| Ok(module.clone()))?;
+        }
+        Ok(module)
     }
 
     fn builds(&self) -> (u64, u64) {
-        (0, 0)
+        self.witness.as_ref().map_or((0, 0), |(cache, _)| cache.builds())
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::Error;
 use crate::backend::Settings;
-use std::{collections::BTreeMap, fmt, path::PathBuf, str::FromStr};
+use std::{fmt, path::PathBuf, str::FromStr};
 
 /// Names a device. It parses from, and prints as, the text that `WARPFOLD_DEVICE` takes, in any letter case.
 ///
@@ -69,43 +69,46 @@ impl fmt::Display for DeviceKind {
 #[must_use]
 pub struct Config {
     pub(super) kind: DeviceKind,
-    cache: Option<PathBuf>,
-    seed: u64,
-    tuning: BTreeMap<String, i64>,
+    pub(super) settings: Settings,
 }
 
 impl Config {
     /// The device `kind`, with compiled kernels kept in the user's cache folder.
     pub fn new(kind: DeviceKind) -> Self {
-        let Settings { cache, seed, tuning } = Settings::default();
-        Self { kind, cache, seed, tuning }
+        Self { kind, settings: Settings::default() }
     }
 
     /// Keeps compiled kernels in `folder`, which several processes may share.
-    pub fn cache(self, folder: impl Into<PathBuf>) -> Self {
-        Self { cache: Some(folder.into()), ..self }
+    pub fn cache(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.settings.cache = Some(folder.into());
+        self
     }
 
     /// Neither reads nor writes compiled kernels on disk.
-    pub fn no_cache(self) -> Self {
-        Self { cache: None, ..self }
+    pub fn no_cache(mut self) -> Self {
+        self.settings.cache = None;
+        self
     }
 
     /// Overrides one of the target's tuning parameters. The names are not stable.
     #[doc(hidden)]
     pub fn tuning(mut self, name: &str, value: i64) -> Self {
-        self.tuning.insert(name.into(), value);
+        self.settings.tuning.insert(name.into(), value);
         self
     }
 
     /// Seeds the order in which the simulator runs lanes.
     #[doc(hidden)]
-    pub fn seed(self, seed: u64) -> Self {
-        Self { seed, ..self }
+    pub fn seed(mut self, seed: u64) -> Self {
+        self.settings.seed = seed;
+        self
     }
 
-    pub(super) fn settings(&self) -> Settings {
-        Settings { cache: self.cache.clone(), seed: self.seed, tuning: self.tuning.clone() }
+    /// Makes the simulator also compile each kernel with NVRTC, for `sm_<architecture>`.
+    #[doc(hidden)]
+    pub fn compile_for(mut self, architecture: u32) -> Self {
+        self.settings.architecture = Some(architecture);
+        self
     }
 }
 

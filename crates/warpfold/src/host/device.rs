@@ -73,7 +73,7 @@ impl Device {
     /// The device that `config` describes.
     pub fn open(config: &Config) -> Result<Self, Error> {
         let kind = if config.kind == DeviceKind::Auto { kind_from_environment()? } else { config.kind };
-        let settings = config.settings();
+        let settings = &config.settings;
         let backend = match kind {
             DeviceKind::Auto => open_fastest(&settings),
             DeviceKind::Cuda(ordinal) => Backend::open(Kind::Cuda(ordinal), &settings),

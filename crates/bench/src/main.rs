@@ -1,0 +1,65 @@
+//! Times warpfold on the workloads of `bench/peers`, and prints a line of JSON for each, as the peers do.
+
+mod data;
+mod measure;
+mod programs;
+mod workloads;
+
+use clap::Parser;
+use clap::builder::PossibleValuesParser;
+use measure::{Bench, Scale};
+use std::{path::PathBuf, process::ExitCode};
+use warpfold::{Config, DeviceKind};
+use workloads::WORKLOADS;
+
+#[derive(Parser)]
+#[command(about = "Times warpfold on the workloads of bench/peers; pipe the lines to bench/peers/verify.py")]
+struct Options {
+    /// auto, cuda, cuda:N, cpu, simulator or interpreter
+    #[arg(long, default_value = "auto")]
+    device: DeviceKind,
+    #[arg(long, value_enum, default_value = "check")]
+    scale: Scale,
+    /// Run only these workloads
+    #[arg(long, value_delimiter = ',', value_parser = PossibleValuesParser::new(WORKLOADS.iter().map(|workload| workload.0)))]
+    only: Vec<String>,
+    /// Keep compiled kernels here, so that a second run's `compile_ms` is the time to load them
+    #[arg(long)]
+    cache: Option<PathBuf>,
+    /// Override tuning parameters, as NAME=VALUE,NAME=VALUE; repeat it to compare several settings
+    #[arg(long)]
+    tuning: Vec<String>,
+}
+
+impl Options {
+    fn config(&self, tuning: &str) -> Result<Config, String> {
+        let config = Config::new(self.device);
+        let config = if let Some(folder) = &self.cache { config.cache(folder) } else { config.no_cache() };
+        tuning.split_terminator(',').try_fold(config, |config, setting| {
+            let parsed = setting.split_once('=').and_then(|(name, value)| Some((name, value.parse().ok()?)));
+            let (name, value) = parsed.ok_or_else(|| format!("`{setting}` is not NAME=INTEGER"))?;
+            Ok(config.tuning(name, value))
+        })
+    }
+}
+
+fn run(options: &Options) -> Result<(), Box<dyn std::error::Error>> {
+    let tunings = if options.tuning.is_empty() { &[String::new()] } else { &options.tuning[..] };
+    let configs = tunings
+        .iter()
+        .map(|tuning| Ok((tuning.as_str(), options.config(tuning)?)))
+        .collect::<Result<Vec<_>, String>>()?;
+    for &(name, workload) in WORKLOADS {
+        if options.only.is_empty() || options.only.iter().any(|only| only == name) {
+            workload(&Bench { name, scale: options.scale, configs: &configs })
+                .map_err(|error| format!("{name}: {error}"))?;
+        }
+    }
+    Ok(())
+}
+
+fn main() -> ExitCode {
+    let Err(error) = run(&Options::parse()) else { return ExitCode::SUCCESS };
+    eprintln!("warpfold-bench: {error}");
+    ExitCode::FAILURE
+}
