@@ -2,25 +2,37 @@
 
 mod accuracy;
 mod errors;
+mod failures;
+mod folds;
+mod fusion;
+mod huge;
+mod random;
 mod scalars;
+mod scatters;
 mod surface;
+mod trial;
 
 use std::sync::LazyLock;
-use warpfold::{Config, Device};
+use warpfold::{Config, Device, DeviceKind};
 
 type Outcome = Result<(), warpfold::Error>;
 
-/// The devices under test: the CPU and the simulator, unless `WARPFOLD_TEST_DEVICES` lists others, as in `cpu,cuda`.
+/// The kinds under test: the CPU and the simulator, unless `WARPFOLD_TEST_DEVICES` lists others, as in `cpu,cuda`.
+fn kinds() -> Vec<DeviceKind> {
+    let names = std::env::var("WARPFOLD_TEST_DEVICES").unwrap_or_else(|_| "cpu,simulator".into());
+    names.split(',').map(|name| name.parse().unwrap_or_else(|error| panic!("{error}"))).collect()
+}
+
+/// A new device, whose statistics no other test disturbs.
+fn open(kind: DeviceKind, tuning: &[(&str, i64)]) -> Device {
+    let config = with_nvrtc(Config::new(kind).cache(concat!(env!("CARGO_TARGET_TMPDIR"), "/kernels")));
+    let config = tuning.iter().fold(config, |config, &(name, value)| config.tuning(name, value));
+    Device::open(&config).unwrap_or_else(|error| panic!("cannot test on {kind}: {error}"))
+}
+
+/// One shared device of each of the [`kinds`].
 fn devices() -> Vec<Device> {
-    static DEVICES: LazyLock<Vec<Device>> = LazyLock::new(|| {
-        let names = std::env::var("WARPFOLD_TEST_DEVICES").unwrap_or_else(|_| "cpu,simulator".into());
-        let cache = concat!(env!("CARGO_TARGET_TMPDIR"), "/kernels");
-        let open = |name: &str| Device::open(&with_nvrtc(Config::new(name.parse()?).cache(cache)));
-        names
-            .split(',')
-            .map(|name| open(name).unwrap_or_else(|error| panic!("cannot test on {name}: {error}")))
-            .collect()
-    });
+    static DEVICES: LazyLock<Vec<Device>> = LazyLock::new(|| kinds().into_iter().map(|kind| open(kind, &[])).collect());
     DEVICES.clone()
 }
 

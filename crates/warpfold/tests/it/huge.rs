@@ -1,0 +1,98 @@
+//! Arrays beyond 32-bit sizes. These need up to 9 GB, so run them by hand: `cargo test --test it huge -- --ignored`.
+
+use crate::{Outcome, kinds, open};
+use warpfold::DeviceKind;
+use warpfold::prelude::*;
+
+/// Bytes count round a prime, so that a position cut to 32 bits reads the wrong one.
+const PERIOD: i64 = 251;
+const LEN: i64 = (1 << 32) + 12_345;
+
+/// Runs `test` on the real devices, and for one test at a time, which bounds the memory in use.
+fn on_real_devices(test: impl Fn(&Device) -> Outcome) -> Outcome {
+    static TURN: std::sync::Mutex<()> = std::sync::Mutex::new(());
+    let _turn = TURN.lock();
+    let mut real = kinds().into_iter().filter(|kind| !matches!(kind, DeviceKind::Simulator | DeviceKind::Interpreter));
+    real.try_for_each(|kind| {
+        println!("on {kind}");
+        test(&open(kind, &[]))
+    })
+}
+
+fn counting(device: &Device) -> Result<Buffer<u8, 1>, warpfold::Error> {
+    device.compile(|n: Val<i64>| Vector::range(n).map(|i| (i % PERIOD).cast::<u8>()))?.run(LEN)
+}
+
+/// The sum of the first `count` of those bytes.
+fn sum_before(count: i64) -> i64 {
+    let rest = count % PERIOD;
+    count / PERIOD * (PERIOD * (PERIOD - 1) / 2) + rest * (rest - 1) / 2
+}
+
+/// Asserts that `bytes` holds `expected` at both ends, and around each limit of 32-bit arithmetic.
+fn probe(device: &Device, bytes: &Buffer<u8, 1>, expected: impl Fn(i64) -> u8) -> Outcome {
+    let at: Vec<i64> =
+        [300, 1 << 31, 1 << 32, LEN - 300].into_iter().flat_map(|middle| middle - 300..middle + 300).collect();
+    let got = device.compile(|xs: Vector<u8>, at: Vector<i64>| xs.gather(at))?.run(bytes, &at)?.to_vec()?;
+    assert_eq!(got, at.into_iter().map(expected).collect::<Vec<_>>());
+    Ok(())
+}
+
+#[test]
+#[ignore = "takes billions of steps"]
+fn the_maximum_of_a_range() -> Outcome {
+    on_real_devices(|device| {
+        let maximum = device.compile(|n: Val<i64>| Vector::range(n).max())?;
+        for n in [(1i64 << 31) - 1, 1 << 31, (1 << 32) - 1, (1 << 32) + 1] {
+            assert_eq!(maximum.run(n)?, n - 1);
+        }
+        Ok(())
+    })
+}
+
+#[test]
+#[ignore = "needs 9 GB"]
+fn a_map() -> Outcome {
+    on_real_devices(|device| {
+        let tripled = device.compile(|xs: Vector<u8>| xs * 3)?.run(counting(device)?)?;
+        probe(device, &tripled, |i| (i % PERIOD * 3) as u8)
+    })
+}
+
+#[test]
+#[ignore = "needs 9 GB"]
+fn a_scan() -> Outcome {
+    on_real_devices(|device| {
+        let (sums, total) =
+            device.compile(|xs: Vector<u8>| xs.scan_exclusive(5, |a, b| a + b))?.run(counting(device)?)?;
+        assert_eq!(total, (5 + sum_before(LEN)) as u8);
+        probe(device, &sums, |i| (5 + sum_before(i)) as u8)
+    })
+}
+
+#[test]
+#[ignore = "needs 5 GB"]
+fn an_ordered_reduction() -> Outcome {
+    on_real_devices(|device| {
+        // A run's first and last bytes, its length, and whether it counts on without a break.
+        let run = device.compile(|xs: Vector<u8>| {
+            let follows = |last: Val<u8>, first: Val<u8>| first.eq(last + 1) | first.eq(0) & last.eq(PERIOD as u8 - 1);
+            xs.map(|x| (x, x, 1i64, true)).reduce1(|a, b| (a.0, b.1, a.2 + b.2, a.3 & b.3 & follows(a.1, b.0)))
+        })?;
+        assert_eq!(run.run(counting(device)?)?, (0, ((LEN - 1) % PERIOD) as u8, LEN, true));
+        Ok(())
+    })
+}
+
+#[test]
+#[ignore = "needs 5 GB"]
+fn a_histogram() -> Outcome {
+    on_real_devices(|device| {
+        let count = device.compile(|xs: Vector<u8>, mask: Val<u8>| xs.map(|x| x & mask).histogram(PERIOD))?;
+        let bytes = counting(device)?;
+        let expected: Vec<_> = (0..PERIOD).map(|bin| LEN / PERIOD + i64::from(bin < LEN % PERIOD)).collect();
+        assert_eq!(count.run(&bytes, 255)?.to_vec()?, expected);
+        assert_eq!(count.run(&bytes, 0)?.to_vec()?[..2], [LEN, 0]);
+        Ok(())
+    })
+}
