@@ -118,6 +118,12 @@ impl Fuser<'_> {
             nest.index.iter().copied().zip(index).chain([(nest.body.token, load.token)]).collect();
         for op in &nest.body.ops {
             let mut copy = op.clone();
+            // A shape check that was hoisted left its token behind, which says nothing of whether this element is read.
+            if let Some(token) = token_of(&mut copy).filter(|token| !names.contains_key(token)) {
+                let (result, operands) = (self.types.like(*token), vec![load.token, *token]);
+                out.push(Op::Scalar { result, op: BinaryOp::And.into(), operands, token: None });
+                *token = result;
+            }
             rename(&mut copy, &mut names, self.types);
             self.op(copy, out);
         }
@@ -151,6 +157,17 @@ impl Fuser<'_> {
                 .insert(index.clone(), (extents, Place { shape: load.shape.clone(), index: load.index.clone() }));
         }
         index
+    }
+}
+
+/// The token without which `op` does nothing.
+fn token_of(op: &mut Op) -> Option<&mut Value> {
+    match op {
+        Op::Const { .. } | Op::ConstArray { .. } | Op::Scalar { .. } => None,
+        Op::Check { token, .. } | Op::Load(Load { token, .. }) => Some(token),
+        Op::If(branch) => Some(&mut branch.token),
+        Op::Loop(repeated) => Some(&mut repeated.token),
+        Op::Nest(nest) => Some(&mut nest.token),
     }
 }
 
