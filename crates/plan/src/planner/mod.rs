@@ -186,7 +186,7 @@ impl<'a> Planner<'a> {
             Op::Load(load) => self.load(load),
             Op::If(branch) => self.branch(branch)?,
             Op::Loop(repeated) => self.repeat(repeated)?,
-            Op::Nest(nest) => self.step(op, nest)?,
+            Op::Nest(nest) => self.step(nest)?,
         }
         Ok(())
     }

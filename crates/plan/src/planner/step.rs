@@ -7,7 +7,7 @@ use warpfold_ir::ScalarType;
 use warpfold_ir::graph::{Block, Nest, Op, Storage, Store, Type, Value};
 
 impl<'a> Planner<'a> {
-    pub(super) fn step(&mut self, op: &Op, nest: &Nest) -> Outcome {
+    pub(super) fn step(&mut self, nest: &Nest) -> Outcome {
         if self.share_cells(nest) {
             return Ok(());
         }
@@ -39,7 +39,7 @@ impl<'a> Planner<'a> {
                 self.host.push(Instr::Own(buffer));
             }
         }
-        self.schedule(op, nest, outputs, size)
+        self.schedule(nest, outputs, size)
     }
 
     /// A rank-0 array of totals that are still on the device is those very totals.
@@ -56,8 +56,13 @@ impl<'a> Planner<'a> {
 
     /// Has one thread of the device run a scalar operation, whose results stay there.
     pub(super) fn serial_step(&mut self, op: &Op) -> Outcome {
+        let [token, inner] = [(); 2].map(|()| self.types.scalar(ScalarType::Bool));
+        self.homes.resize(self.types.count(), None);
+        // A loop that is kept only for its shape checks has no result to report them, so the host waits for a token.
+        let results = op.results();
+        let awaited = results.is_empty().then_some(inner);
         let (mut stores, mut outputs) = (Vec::new(), FxHashMap::default());
-        for value in op.results() {
+        for value in results.into_iter().chain(awaited) {
             let element = self.types.element(value);
             let (result, buffer) = (self.types.add(Type::Array(element)), self.host.declare(element));
             self.host.allocate(buffer, 1);
@@ -65,8 +70,6 @@ impl<'a> Planner<'a> {
             stores.push(Store { result, index: vec![], value });
             outputs.insert(result, buffer);
         }
-        let [token, inner] = [(); 2].map(|()| self.types.scalar(ScalarType::Bool));
-        self.homes.resize(self.types.count(), None);
         self.settle(token, Input::Constant(true.into()));
         let mut origins = Vec::new();
         op.walk(&mut |inner| origins.extend(inner.origin().cloned()));
@@ -84,11 +87,13 @@ impl<'a> Planner<'a> {
             scatters: vec![],
             storage,
         };
-        self.schedule(&Op::Nest(Box::new(nest.clone())), &nest, outputs, self.host.constant(1i64))
+        self.schedule(&nest, outputs, self.host.constant(1i64))?;
+        awaited.into_iter().for_each(|token| _ = self.on_host(token));
+        Ok(())
     }
 
-    fn schedule(&mut self, op: &Op, nest: &Nest, outputs: FxHashMap<Value, Buffer>, size: HostVal) -> Outcome {
-        let (mut pending, mut seen) = (op.free_values(), FxHashSet::default());
+    fn schedule(&mut self, nest: &Nest, outputs: FxHashMap<Value, Buffer>, size: HostVal) -> Outcome {
+        let (mut pending, mut seen) = (read_by(nest), FxHashSet::default());
         let (mut inputs, mut positions) = (Vec::new(), Vec::new());
         pending.reverse();
         while let Some(value) = pending.pop() {
@@ -110,4 +115,12 @@ impl<'a> Planner<'a> {
         self.notes.push(explain::note(&step, self.host.kernel_names_from(first_kernel)));
         Ok(())
     }
+}
+
+/// What a nest's kernels read. They reach a destination through its result: as an input too, it would be held until
+/// the launch, and so always be copied.
+fn read_by(nest: &Nest) -> Vec<Value> {
+    let mut nest = Box::new(nest.clone());
+    nest.scatters.iter_mut().for_each(|scatter| scatter.destinations.clear());
+    Op::Nest(nest).free_values()
 }
