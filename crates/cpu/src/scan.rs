@@ -12,7 +12,10 @@ use warpfold_kernel::{Array, Val};
 use warpfold_lower::{Partial, PartialArrays, PartialBuffers};
 use warpfold_plan::Unsupported;
 
-const SCRATCH_BYTES: usize = 64 << 10;
+/// Large enough that passing the carry between cores is rare, and small enough for any L2 cache.
+const SCRATCH_BYTES: usize = 192 << 10;
+/// How often a thread looks for its turn before it starts to give up the core, which is slow to get back.
+const EAGER_POLLS: i64 = 2000;
 
 pub(crate) fn schedule(task: &Task, fold: &Fold) -> Result<(), Unsupported> {
     let bytes: usize = fold.items.iter().map(|&item| task.step.types.element(item).size()).sum();
@@ -66,7 +69,13 @@ fn pass_carry<'k>(
     let (k, operator, counters) = (walker.k, walker.job.operator(), walker.job.counters());
     let prefix = operator.accumulator(operator.initial());
     k.when(number.gt(0), || {
-        k.while_loop(|| counters.load_relaxed(1).ne(number.cast(U32)), || k.pause());
+        let polls = k.variables(&[number.like(0)]);
+        k.while_loop(
+            || counters.load_relaxed(1).ne(number.cast(U32)),
+            || {
+                k.branch(polls.get()[0].lt(EAGER_POLLS), || polls.set(&[polls.get()[0] + 1]), || k.pause());
+            },
+        );
         k.fence(Scope::Grid);
         prefix.set(&Partial::of(carry.load(0).values));
     });

@@ -87,6 +87,16 @@ impl<'j, 'h, 'k> Walker<'j, 'h, 'k> {
         );
     }
 
+    /// Visits a range of some other array than the nest's, a vector at a time.
+    pub fn positions(&self, span: Span<'k>, visit: impl Fn(Val<'k>)) {
+        self.line(
+            span,
+            1,
+            |position| Element { position, index: vec![], given: vec![] },
+            |step| visit(step.elements()[0].position),
+        );
+    }
+
     fn line(
         &self,
         span: Span<'k>,

@@ -4,16 +4,22 @@
 
 use crate::{Task, sweep::Sweep};
 use warpfold_ir::kernel::Access;
+use warpfold_lower::Traits;
 use warpfold_plan::Unsupported;
 
 const MAX_GRID: i64 = i32::MAX as i64;
 
 pub(crate) fn schedule(task: &Task) -> Result<(), Unsupported> {
-    let sweep = Sweep::new(task.step, task.tuning.count("map.items", 4));
-    let kernel = task
-        .kernel("map", task.blocks("map.block", 256), |job| sweep.run(job, |packs| job.sink(packs, Access::Plain)))?;
+    let (nest, sweep) = (task.step.nest, Sweep::new(task.step, task.tuning.count("map.items", 4)));
+    let needs_workspace = Traits::of(nest, &nest.body).needs_workspace;
+    // What is stored fits in memory, and so in one grid. A scatter's source may be far longer.
+    let loops = needs_workspace || nest.stores.is_empty();
+    let kernel = task.kernel("map", task.blocks("map.block", 256), |job| {
+        let visit = |packs: &[_]| job.sink(packs, Access::Plain);
+        if loops { sweep.run(job, visit) } else { sweep.run_once(job, visit) }
+    })?;
     let tiles = task.size.div_ceil(kernel.block * sweep.per_thread());
-    let grid = if kernel.has_workspace() { tiles.min(kernel.resident) } else { tiles.min(MAX_GRID) };
-    kernel.launch(grid);
+    let most = if needs_workspace { kernel.resident } else { task.host.constant(MAX_GRID) };
+    kernel.launch(if loops { tiles.min(most) } else { tiles });
     Ok(())
 }

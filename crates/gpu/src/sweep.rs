@@ -6,6 +6,7 @@
 use warpfold_ir::ScalarType::I64;
 use warpfold_ir::graph::{Block, Op};
 use warpfold_ir::kernel::Special;
+use warpfold_kernel::Val;
 use warpfold_lower::{Element, Job, Traits, streams};
 use warpfold_plan::Step;
 
@@ -54,29 +55,34 @@ impl Sweep {
         (self.pack * self.packs) as i64
     }
 
+    /// Has the blocks take tiles in turn, for a grid of any size.
     pub fn run<'k>(self, job: &Job<'_, 'k>, visit: impl Fn(&[Vec<Element<'k>>])) {
+        let tile = self.tile(job);
+        let (start, step) = (job.k.special(Special::Block, I64) * tile, job.k.special(Special::GridSize, I64) * tile);
+        job.k.for_unrolled(start, job.size, step, 1, |start| self.visit_tile(job, start, visit));
+    }
+
+    /// For a grid that has a block for every tile.
+    pub fn run_once<'k>(self, job: &Job<'_, 'k>, visit: impl Fn(&[Vec<Element<'k>>])) {
+        self.visit_tile(job, job.k.special(Special::Block, I64) * self.tile(job), visit);
+    }
+
+    fn tile<'k>(self, job: &Job<'_, 'k>) -> Val<'k> {
+        job.k.special(Special::BlockSize, I64) * self.per_thread()
+    }
+
+    fn visit_tile<'k>(self, job: &Job<'_, 'k>, start: Val<'k>, visit: impl Fn(&[Vec<Element<'k>>])) {
         let (k, body) = (job.k, &job.nest.body);
-        let [thread, threads, block, blocks] =
-            [Special::Thread, Special::BlockSize, Special::Block, Special::GridSize].map(|which| k.special(which, I64));
-        let tile = threads * self.per_thread();
-        let singly =
-            |start, step| k.for_unrolled(start, job.size, step, 1, |position| visit(&[vec![job.element(position)]]));
+        let (thread, threads) = (k.special(Special::Thread, I64), k.special(Special::BlockSize, I64));
+        let single = |position| visit(&[vec![job.element(position)]]);
         if self.per_thread() == 1 {
-            return singly(block * tile + thread, blocks * tile);
+            return k.when((start + thread).lt(job.size), || single(start + thread));
         }
-        let start = k.variables(&[block * tile]);
-        k.while_loop(
-            || (start.get()[0] + tile).le(job.size),
-            || {
-                let first = start.get()[0] + thread * self.pack;
-                visit(
-                    &(0..self.packs)
-                        .map(|pack| job.pack(body, first + threads * (pack * self.pack), self.pack))
-                        .collect::<Vec<_>>(),
-                );
-                start.set(&[start.get()[0] + blocks * tile]);
-            },
+        let pack = |pack: usize| job.pack(body, start + (thread + threads * pack) * self.pack, self.pack);
+        k.branch(
+            (start + self.tile(job)).le(job.size),
+            || visit(&(0..self.packs).map(pack).collect::<Vec<_>>()),
+            || k.for_unrolled(start + thread, job.size, threads, 1, single),
         );
-        singly(start.get()[0] + thread, threads);
     }
 }

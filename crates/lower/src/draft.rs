@@ -59,11 +59,6 @@ pub struct Ready<'h> {
 }
 
 impl<'h> Ready<'h> {
-    /// Whether each further block costs memory.
-    pub fn has_workspace(&self) -> bool {
-        !self.workspaces.is_empty()
-    }
-
     pub fn launch(self, grid: HostVal<'h>) {
         for (buffer, len) in self.workspaces {
             self.host.allocate(buffer, len.saturating_mul(grid * self.block));

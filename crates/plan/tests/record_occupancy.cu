@@ -24,7 +24,7 @@ template <int REGISTERS, int STATIC_BYTES> void record() {
     cudaFuncGetAttributes(&used, kernel);
     cudaDeviceGetAttribute(&most, cudaDevAttrMaxSharedMemoryPerBlockOptin, 0);
     cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most - used.sharedSizeBytes);
-    const int sizes[][2] = {{0, 0}, {0, 44}, {0, 250}, {6200, 0}, {32768, 4}, {45670, 0}, {115700, 0}, {231000, 0}};
+    const int2 sizes[] = {{0, 0}, {0, 44}, {0, 250}, {6200, 0}, {32768, 4}, {45670, 0}, {115700, 0}, {231000, 0}};
     for (auto [fixed, each] : sizes) {
         printf("%d %zu %d %d", used.numRegs, used.sharedSizeBytes, fixed, each);
         for (int threads : {32, 64, 96, 128, 192, 256, 384, 512, 768, 1024}) {

@@ -22,8 +22,21 @@ fn float_function(name: &str, ty: ScalarType) -> String {
     format!("{name}{}", if ty == ScalarType::F32 { "f" } else { "" })
 }
 
-/// An expression that converts implicitly to the result's type. `ty` is that of the first operand.
-pub(super) fn compute(op: ScalarOp, ty: ScalarType, operands: &[String]) -> String {
+/// An expression that converts implicitly to `result`. `ty` is the type of the first operand.
+///
+/// Two faults of NVRTC 13.0 lose a wrap-around, so the optimiser is kept from seeing their patterns: it negates a
+/// 16-bit value in 32 bits, and it derives one sign-extended sum from another as if neither could overflow.
+pub(super) fn compute(op: ScalarOp, ty: ScalarType, result: ScalarType, operands: &[String]) -> String {
+    if result.is_integer() && result.size() < 4 {
+        format!("wf_opaque({})", plain(op, ty, operands))
+    } else if ty == ScalarType::I32 && result.is_integer() && result.size() == 8 {
+        format!("wf_opaque({})", operands[0])
+    } else {
+        plain(op, ty, operands)
+    }
+}
+
+fn plain(op: ScalarOp, ty: ScalarType, operands: &[String]) -> String {
     let (a, b) = (&operands[0], &operands[operands.len().min(2) - 1]);
     let call = |name: &str| format!("{}({})", float_function(name, ty), operands.join(", "));
     match op {

@@ -4,13 +4,6 @@ use super::{Printer, name};
 use warpfold_ir::kernel::{Access, Address, AtomicOp, Memory, Reg};
 use warpfold_ir::{BinaryOp, ScalarType};
 
-fn pointer(address: Address) -> String {
-    match address.memory {
-        Memory::Global(param) => format!("(g{param} + {})", name(address.index)),
-        Memory::Shared(array) => format!("(s{array} + {})", name(address.index)),
-    }
-}
-
 /// The suffix of a relaxed access to `count` global elements, and the constraint for their registers.
 fn relaxed_form(element: ScalarType, count: usize) -> (String, char) {
     assert!(element.size() >= 4, "a relaxed pack has whole words");
@@ -22,8 +15,17 @@ fn list(items: impl Iterator<Item = String>) -> String {
 }
 
 impl Printer<'_> {
+    /// An index is never negative, so it needs no sign extension.
+    fn pointer(&self, Address { memory, index }: Address) -> String {
+        let index = format!("({}){}", self.kernel.type_of(index).unsigned(), name(index));
+        match memory {
+            Memory::Global(param) => format!("(g{param} + {index})"),
+            Memory::Shared(array) => format!("(s{array} + {index})"),
+        }
+    }
+
     pub(super) fn load(&mut self, results: &[Reg], from: Address, access: Access) {
-        let (element, count, pointer) = (self.kernel.element(from.memory), results.len(), pointer(from));
+        let (element, count, pointer) = (self.kernel.element(from.memory), results.len(), self.pointer(from));
         let pack = format!("p{}", results[0].0);
         match (access, results) {
             (Access::Relaxed, &[result]) => {
@@ -45,7 +47,7 @@ impl Printer<'_> {
     }
 
     pub(super) fn store(&mut self, values: &[Reg], to: Address, access: Access) {
-        let (element, count, pointer) = (self.kernel.element(to.memory), values.len(), pointer(to));
+        let (element, count, pointer) = (self.kernel.element(to.memory), values.len(), self.pointer(to));
         let names = list(values.iter().map(|&value| name(value)));
         match (access, count) {
             (Access::Relaxed, 1) => self.line(format_args!("*(volatile {element} *){pointer} = {names};")),
@@ -63,7 +65,7 @@ impl Printer<'_> {
     }
 
     pub(super) fn atomic(&mut self, result: Reg, op: AtomicOp, to: Address, value: Reg) {
-        let (element, pointer, value) = (self.kernel.element(to.memory), pointer(to), name(value));
+        let (element, pointer, value) = (self.kernel.element(to.memory), self.pointer(to), name(value));
         let bits = element.unsigned();
         let on_bits = |function: &str| format!("{function}(({bits} *){pointer}, ({bits}){value})");
         let call = match op {
@@ -80,6 +82,6 @@ impl Printer<'_> {
     }
 
     pub(super) fn prefetch(&mut self, address: Address) {
-        self.line(format_args!("asm volatile(\"prefetch.global.L2 [%0];\" :: \"l\"{});", pointer(address)));
+        self.line(format_args!("asm volatile(\"prefetch.global.L2 [%0];\" :: \"l\"{});", self.pointer(address)));
     }
 }

@@ -100,7 +100,10 @@ impl Printer<'_> {
             Stmt::Const { result, value } => self.define(*result, expression::constant(*value)),
             Stmt::Compute { result, op, operands } => {
                 let names: Vec<_> = operands.iter().map(|&operand| name(operand)).collect();
-                self.define(*result, expression::compute(*op, self.kernel.type_of(operands[0]), &names));
+                self.define(
+                    *result,
+                    expression::compute(*op, self.kernel.type_of(operands[0]), self.kernel.type_of(*result), &names),
+                );
             }
             Stmt::Special { result, which } => self.define(
                 *result,

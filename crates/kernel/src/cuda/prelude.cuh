@@ -19,6 +19,12 @@ template <class To, class From> __device__ __forceinline__ To wf_bits(From from)
   return to;
 }
 
+// Hides where a value came from, at no cost when the kernel runs.
+__device__ __forceinline__ i32 wf_opaque(i32 value) {
+  asm("" : "+r"(value));
+  return value;
+}
+
 // A byte has no atomics of its own, so this swaps the word around it. Buffers are padded to whole words.
 __device__ __forceinline__ u8 wf_swap(u8 *address, u8 expected, u8 value) {
   u32 *word = (u32 *)(address - ((u64)address & 3));

@@ -60,6 +60,11 @@ macro_rules! integer_tests {
                 a / b.max(2); a % b.max(2); a / 4; a % 8; a / 7; 100 / (b | 1); 100 % (b | 1);
                 5 - a => (5 as $T).wrapping_sub(a);
                 -a => a.wrapping_neg();
+                // Neighbouring sums, which an optimiser may try to derive from one another after widening them.
+                a + 1 => a.wrapping_add(1); a + 9 => a.wrapping_add(9); a - 3 => a.wrapping_sub(3);
+                a * 3 + 1 => a.wrapping_mul(3).wrapping_add(1); a * 3 + 4 => a.wrapping_mul(3).wrapping_add(4);
+                a + b + 2 => a.wrapping_add(b).wrapping_add(2);
+                (!a + 1).gt(0) => a.wrapping_neg() > 0;
                 !a; a & b; a | b; a ^ b; 6 & a; a >> 3;
                 a << b => a.wrapping_shl(b as u32);
                 a >> b => a.wrapping_shr(b as u32);

@@ -78,9 +78,16 @@ INLINE vec_$T2 vsaturate_$T_$T2(vec_$T a) {
 //: vsaturate
 // The greatest integer rounds up as a float, so whatever is below it converts.
 INLINE vec_$T2 vsaturate_$T_$T2(vec_$T a) {
+#if AVX($BYTES) && $BITS == 32 && $BITS2 == 32 && $SIGNED2
+  // The instruction gives the least integer for all that it cannot convert.
+  vec_$T2 converted;
+  __asm__("vcvttps2dq %1, %0" : "=v"(converted) : "v"(a));
+  return (converted ^ (vec_$T2)(a >= splat_$T(($T)$MAX2))) & (vec_$T2)(a == a);
+#else
   vec_$T2 under = (vec_$T2)(a <= splat_$T(($T)$MIN2)), over = (vec_$T2)(a >= splat_$T(($T)$MAX2));
   vec_$T inside = (vec_$T)((vec_$T2)a & (vec_$T2)(a == a) & ~(under | over));
   return convert_$T_$T2(inside) | (under & $MIN2) | (over & $MAX2);
+#endif
 }
 
 //: float_ramp
