@@ -1,11 +1,12 @@
 //! Moves a map or a plain scatter that reads a scan, element for element, to the end of that scan.
 //!
 //! It acts when the reader has the scan's extents and takes nothing else from it, and nothing has read the scan in
-//! between. The scan moves down to the reader; its own stores are pruned if they are then dead.
+//! between, unless the user asked for the array or the kernel is full. The scan moves down to the reader; its own
+//! stores are pruned if they are then dead.
 
-use crate::sizes::Sizes;
+use crate::{MAX_KERNEL_OPS, sizes::Sizes};
 use rustc_hash::{FxHashMap, FxHashSet};
-use warpfold_ir::graph::{Graph, Nest, Op, Part, Scatter, Value};
+use warpfold_ir::graph::{Graph, Nest, Op, Part, Scatter, Storage, Value};
 
 pub(crate) fn run(graph: &mut Graph) {
     let mut sizes = Sizes::new(graph);
@@ -49,6 +50,11 @@ fn can_follow(scan_op: &Op, reader_op: &Op, sizes: &mut Sizes) -> bool {
     if !is_simple || !runs_alike || !one_order || !sizes.same(&scan.extents, &reader.extents) {
         return false;
     }
+    let mut size = 0;
+    scan.sink_block().ops.iter().chain(&reader.body.ops).for_each(|op| op.walk(&mut |_| size += 1));
+    if scan.storage == Storage::Requested || size > MAX_KERNEL_OPS {
+        return false;
+    }
     let mut rest = reader.clone();
     rest.body.ops.retain(|op| stored_value(scan, reader, op).is_none());
     let results = scan_op.results();
@@ -75,6 +81,7 @@ fn merge(mut scan: Nest, mut reader: Nest) -> Nest {
     after.ops.extend(reader.body.ops);
     scan.stores.extend(reader.stores);
     scan.scatters.extend(reader.scatters);
-    scan.origins.extend(reader.origins);
+    let new_origins: Vec<_> = reader.origins.into_iter().filter(|origin| !scan.origins.contains(origin)).collect();
+    scan.origins.extend(new_origins);
     Nest { token: reader.token, storage: reader.storage, ..scan }
 }

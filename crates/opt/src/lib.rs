@@ -12,6 +12,9 @@ mod sizes;
 
 use warpfold_ir::graph::Graph;
 
+/// The most operations that fusion gathers in one block of a kernel, which bounds its parameters and the compilers' time.
+const MAX_KERNEL_OPS: usize = 1500;
+
 type Pass = fn(&mut Graph);
 
 const PASSES: &[(&str, Pass)] = &[

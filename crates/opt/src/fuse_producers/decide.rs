@@ -3,6 +3,7 @@
 //! A map is stored if something needs it whole, or if it is costly and an element would be computed twice. Readers
 //! come after what they read, so one walk backwards knows every copy that would be made of a map when it reaches it.
 
+use crate::MAX_KERNEL_OPS;
 use rustc_hash::{FxHashMap, FxHashSet};
 use warpfold_ir::graph::{Graph, Load, Nest, Op, Part, Storage, Value};
 use warpfold_ir::{BinaryOp, ScalarOp};
@@ -11,8 +12,7 @@ use warpfold_ir::{BinaryOp, ScalarOp};
 const CHEAP: usize = 12;
 /// The same inside a nest, where storing needs a workspace for every thread.
 const CHEAP_INSIDE: usize = 200;
-/// Limits on one kernel, which bound the compilers' time, its parameters, and the depth to which fusion recurses.
-const MAX_KERNEL_OPS: usize = 1500;
+/// The most maps in a row that one kernel takes, which bounds the depth to which fusion recurses.
 const MAX_CHAIN: usize = 128;
 
 pub(super) fn run(graph: &mut Graph) {
@@ -180,7 +180,7 @@ impl<'a> Decider<'a> {
         op.walk(&mut |_| size += 1);
         let storage = match self.maps.get_mut(&nest.body.token) {
             None => Storage::Scanned,
-            Some(_) if nest.storage == Storage::Requested => Storage::Requested,
+            Some(map) if nest.storage == Storage::Requested && !map.is_ragged => Storage::Requested,
             Some(map) if map.is_whole => Storage::NeededWhole,
             Some(map) => {
                 let copies = std::mem::take(&mut map.copies);

@@ -100,6 +100,23 @@ fn a_costly_producer_is_computed_once_for_each_element() {
 fn materialize_stores_its_array() {
     let explanation = costs(2, 2, |xs: Vector<i32>| (xs + 1).materialize() * 2);
     assert!(explanation.contains("`materialize` asks"), "{explanation}");
+    costs(2, 2, |xs: Vector<i32>| xs.scan(|a, b| a + b).materialize() * 2);
+}
+
+#[test]
+fn materialize_is_ignored_where_there_is_nowhere_to_store() {
+    let triangles = Trial::new(|ns: Vector<i64>| ns.map(|n| Vector::range(n).materialize().sum()));
+    assert_eq!(triangles.agree((), |f| f.run(&[0, 3, 5])?.to_vec()), [0, 3, 10]);
+}
+
+#[test]
+fn a_scan_takes_only_so_many_maps() -> Outcome {
+    for device in crate::devices() {
+        let chain = |xs: Vector<u32>| (0..3000).fold(xs.scan(|a, b| a + b), |xs, _| xs.map(|x| x * 3 + 1));
+        let explanation = device.compile(chain)?.explain();
+        assert!(explanation.contains("too large"), "{explanation}");
+    }
+    Ok(())
 }
 
 #[test]

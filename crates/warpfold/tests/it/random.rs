@@ -173,7 +173,9 @@ impl Generator {
 
 /// Compares the programs numbered `seeds`, each on several inputs.
 fn compare(kind: DeviceKind, seeds: std::ops::Range<u64>) {
-    let (device, interpreter) = (open(kind, &[("scan.block", 32), ("scan.items", 1)]), Device::interpreter().unwrap());
+    // The longest input fills a tile, which then moves in packs.
+    let tuning = [("map.block", 32), ("reduce.block", 32), ("reduce.items", 4), ("scan.block", 32), ("scan.items", 4)];
+    let (device, interpreter) = (open(kind, &tuning), Device::interpreter().unwrap());
     let (mut runs, mut successes) = (0, 0);
     for seed in seeds {
         let program = Program::trace(|xs: Numbers, ys: Numbers, k: Val<i64>| {
@@ -182,7 +184,7 @@ fn compare(kind: DeviceKind, seeds: std::ops::Range<u64>) {
         let program = program.unwrap();
         println!("program {seed} on {kind}");
         let (reference, subject) = (interpreter.compile(&program).unwrap(), device.compile(&program).unwrap());
-        for (first, second) in [(0, 0), (0, 3), (1, 0), (1, 1), (6, 6), (9, 4), (37, 37)] {
+        for (first, second) in [(0, 0), (0, 3), (1, 0), (1, 1), (6, 6), (9, 4), (37, 37), (150, 131)] {
             let [xs, ys] = [(2 * seed, first), (2 * seed + 1, second)]
                 .map(|(seed, len)| sample(seed, len, |rng| rng.random_range(-1..12i64)));
             let [expected, got] = [&reference, &subject].map(|f| f.run(&xs, &ys, first).and_then(|zs| zs.to_vec()));
