@@ -2,6 +2,7 @@
 
 use crate::job::Binding;
 use crate::{Job, Operator, Partial, Style};
+use warpfold_ir::MAX_ELEMENTS;
 use warpfold_ir::ScalarType::I64;
 use warpfold_ir::graph::{Nest, Op, Scatter, Value};
 use warpfold_ir::kernel::Special;
@@ -54,8 +55,9 @@ impl<'k> Job<'_, 'k> {
     fn give_workspace(&self, array: Value, shape: &[Value]) -> bool {
         let extents = shape.iter().map(|&extent| self.host.input(self.step.input(extent)?)).collect::<Option<Vec<_>>>();
         let Some(extents) = extents else { return false };
-        // An extent may be negative if its check fails, or lies in a branch that is never taken.
+        // The shape may be invalid if its check fails, or lies in a branch that is never taken.
         let len = extents.into_iter().fold(self.host.constant(1i64), |len, extent| len.saturating_mul(extent.max(0)));
+        let len = len.le(MAX_ELEMENTS).select(len, 0);
         let buffer = self.host.declare(self.step.types.element(array));
         self.workspaces.borrow_mut().push((buffer, len));
         let special = |which| self.k.special(which, I64);

@@ -43,12 +43,10 @@ impl Input {
 
 impl Step<'_> {
     /// The number of elements in a shape of the nest or of one of its scatters, which the host always knows.
+    /// It is 0 if the step has no elements, because the shapes of a step that is skipped have passed no check.
     pub fn size_of<'h>(&self, shape: &[Value], host: &'h Host) -> HostVal<'h> {
-        host.product(
-            shape
-                .iter()
-                .map(|&extent| self.input(extent).and_then(|input| host.input(input)).expect("it is on the host")),
-        )
+        let on_host = |&extent| self.input(extent).and_then(|input| host.input(input)).expect("it is on the host");
+        host.value(self.size).le(0).select(host.constant(0i64), host.product(shape.iter().map(on_host)))
     }
 
     pub fn input(&self, value: Value) -> Option<Input> {

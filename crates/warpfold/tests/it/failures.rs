@@ -148,6 +148,33 @@ fn hoisting_invents_no_error() {
 }
 
 #[test]
+fn a_scatter_that_never_runs_may_have_any_shape() {
+    let trial = Trial::tuned(|readers: Vector<i64>, keys: Vector<i32>, bins: Val<i64>| {
+        let larger = |a: Exp<(i32, i32)>, b: Exp<(i32, i32)>| a.0.lt(b.0).select(b, a);
+        let locked = || Vector::fill(bins, (0, 1)).scatter_with(keys, keys.zip(keys), larger);
+        readers.map(|i| keys.histogram(bins).get(i) + locked().get(i).1.cast::<i64>()).sum()
+    });
+    for bins in [-1, i64::MIN, i64::MAX, 1 << 40, 3] {
+        assert_eq!(trial.agree(bins, |f| f.run(&[], &[2, 2], bins)), 0);
+    }
+    assert_eq!(trial.agree("run", |f| f.run(&[2], &[2, 2], 3)), 4);
+}
+
+#[test]
+fn an_invalid_inner_shape_gets_no_workspace() -> Outcome {
+    let trial = Trial::new(|xs: Vector<i64>, n: Val<i64>| {
+        xs.map(|x| cond(x.gt(0), || Vector::fill(n, x).scan(|a, b| a + b).get(x), || x)).sum()
+    });
+    trial.each(|function| {
+        for n in [-1, 1i64 << 60] {
+            assert_eq!(function.run(&[-4], n)?, -4);
+            assert!(matches!(function.run(&[1], n), Err(Error::InvalidShape { .. })));
+        }
+        Ok(())
+    })
+}
+
+#[test]
 fn a_producer_with_a_shape_check_runs_only_where_it_is_read() {
     let trial = Trial::new(|xs: Vector<i32>, ys: Vector<i32>, readers: Vector<i32>| {
         let quotients = xs.map(|x| Vector::range(ys.len() - 1).len().cast::<i32>() + 6 / x);
