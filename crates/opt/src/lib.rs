@@ -12,7 +12,7 @@ mod sizes;
 
 use warpfold_ir::graph::Graph;
 
-/// The most operations that fusion gathers in one block of a kernel, which bounds its parameters and the compilers' time.
+/// The most operations that fusion puts in one block of a kernel, which bounds its parameters and its compile time.
 const MAX_KERNEL_OPS: usize = 1500;
 
 type Pass = fn(&mut Graph);

@@ -61,7 +61,7 @@ fn an_operator_fails_without_leaving_others_waiting() -> Outcome {
     fails_on_a_nine(|keys, table| keys.reduce(0, |a, b| checked_max(table, a, b)).to_tensor().flatten())?;
     fails_on_a_nine(|keys, table| {
         let combine = |a: Exp<(i32, i32)>, b: Exp<(i32, i32)>| (checked_max(table, a.0, b.0), a.1 + b.1);
-        let bin = Vector::fill(1, (0, 0)).scatter_with(keys * 0, keys.map(|key| (key, 1)), combine);
+        let bin = Vector::fill(1, (0, 0)).scatter_with(keys.map(|_| 0), keys.map(|key| (key, 1)), combine);
         bin.map(|(top, count)| top + count)
     })
 }
@@ -74,9 +74,9 @@ fn a_sink_fails_after_a_scan() -> Outcome {
 
 #[test]
 fn loops_end_on_spoilt_values() -> Outcome {
-    fails_on_a_nine(|keys, table| table.gather(keys).map(|stride| climb(stride)))?;
-    fails_on_a_nine(|keys, table| table.gather(keys).materialize().map(|stride| climb(stride)))?;
-    fails_on_a_nine(|keys, table| table.gather(keys).scan(|a, b| a.min(b)).map(|stride| climb(stride)))?;
+    fails_on_a_nine(|keys, table| table.gather(keys).map(climb))?;
+    fails_on_a_nine(|keys, table| table.gather(keys).materialize().map(climb))?;
+    fails_on_a_nine(|keys, table| table.gather(keys).scan(|a, b| a.min(b)).map(climb))?;
     fails_on_a_nine(|keys, table| keys + climb(table.gather(keys).min()))?;
     fails_on_a_nine(|keys, table| while_loop(keys, |ys| ys.min().lt(4), |ys| ys + table.gather(keys)))?;
     fails_on_a_nine(|keys, table| {
@@ -91,7 +91,7 @@ fn a_failure_is_inherited() -> Outcome {
         let gather = device.compile(|table: Vector<i32>, keys: Vector<i32>| table.gather(keys))?;
         let divide = device.compile(|xs: Vector<i32>, ys: Vector<i32>| xs / ys)?;
         let add = device.compile(|xs: Vector<i32>, ys: Vector<i32>| xs + ys)?;
-        let total = device.compile(|xs: Vector<i32>| xs.map(|stride| climb(stride)).sum())?;
+        let total = device.compile(|xs: Vector<i32>| xs.map(climb).sum())?;
         let (good, bad) = (|| gather.run(&[2], &[0, 0]), || gather.run(&[2], &[0, 9]));
 
         assert_outside(bad().and_then(|xs| total.run(xs)), 9);

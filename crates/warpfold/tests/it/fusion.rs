@@ -184,7 +184,7 @@ fn a_loop_computes_its_new_state_from_the_old() {
     assert_eq!(scalars.agree(1, |f| f.run(1, &[(2, 1)])?.to_vec())[0].0, (3, 2));
     assert_eq!(scalars.agree(10, |f| f.run(10, &[(0, 1)])?.to_vec())[0].1, (55, 89));
 
-    let arrays = Trial::new(|n: Val<i64>, xs: Vector<i32>| for_loop(n, (xs * 0, xs), |_, (a, b)| (b, a + b)));
+    let arrays = Trial::new(|n: Val<i64>, xs: Vector<i32>| for_loop(n, (xs - 1, xs), |_, (a, b)| (b, a + b)));
     for (n, expected) in [(0, (0, 1)), (10, (55, 89))] {
         assert_eq!(
             arrays.agree(n, |f| f.run(n, &[1]).and_then(|(a, b)| Ok((a.to_vec()?[0], b.to_vec()?[0])))),

@@ -210,7 +210,7 @@ fn a_destination_is_reused_only_if_nothing_else_holds_it() -> Outcome {
         let twice = device.compile(|xs: Vector<i32>| xs.zip(xs).scatter(Vector::range(1), Vector::fill(1, (7, 8))))?;
         assert_eq!(twice.run(device.upload(&[1, 2])?)?.to_vec()?, [(7, 8), (2, 2)]);
 
-        let constant = device.compile(|at: Vector<i32>| Vector::constant(&[1, 2]).scatter(at, at * 0))?;
+        let constant = device.compile(|at: Vector<i32>| Vector::constant(&[1, 2]).scatter(at, at.map(|_| 0)))?;
         assert_eq!((constant.run(&[0])?.to_vec()?, constant.run(&[1])?.to_vec()?), (vec![0, 2], vec![1, 0]));
     }
     Ok(())
