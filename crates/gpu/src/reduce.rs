@@ -30,7 +30,10 @@ pub(crate) fn schedule(task: &Task, fold: &Fold) -> Result<(), Unsupported> {
         fold_grid(job, thread, &of_warp, &job.operator().global(&partials));
     })?;
     let tiles = task.size.div_ceil(kernel.block * per_thread);
-    let grid = tiles.min(kernel.resident).max(1);
+    // A second wave evens out the multiprocessors that finish early.
+    let grid = tiles
+        .min(kernel.resident * task.tuning.count("reduce.waves", if sweep.is_some() { 1 } else { 2 }) as i64)
+        .max(1);
     task.host.assign(span, tiles.div_ceil(grid) * (per_thread * i64::from(WARP)));
     partials.allocate(task.host, grid);
     kernel.launch(grid);
@@ -62,9 +65,25 @@ fn fold_span<'k>(job: &Job<'_, 'k>, thread: Thread<'k>, span: Val<'k>, run: usiz
         let of_warp = operator.fold_lanes(thread.lane, WARP, of_lane);
         k.when(thread.lane.eq(0), || _ = total.add(of_warp));
     };
-    k.for_unrolled(start, whole_end, stride, 1, |first| {
-        let packs: Vec<_> = (0..run).step_by(pack).map(|offset| job.pack(body, first + own + offset, pack)).collect();
-        add(fold_elements(job, &packs));
+    let load = |first: Val<'k>| {
+        (0..run).step_by(pack).flat_map(|offset| job.pack(body, first + own + offset, pack)).collect::<Vec<_>>()
+    };
+    let streamed = |elements: Vec<Element<'k>>| {
+        elements.into_iter().flat_map(|element| element.given).unzip::<_, _, Vec<_>, Vec<_>>()
+    };
+    k.when(start.lt(whole_end), || {
+        // Each step loads for the next, or the compiler would spread the loads among the work to save registers.
+        let (names, loaded) = streamed(load(start));
+        let ahead = k.variables(&loaded);
+        k.for_unrolled(start, whole_end, stride, 1, |first| {
+            let mut given = names.iter().copied().zip(ahead.get());
+            k.when((first + stride).lt(whole_end), || ahead.set(&streamed(load(first + stride)).1));
+            let element = |offset| Element {
+                given: given.by_ref().take(names.len() / run).collect(),
+                ..job.element(first + own + offset)
+            };
+            add(fold_elements(job, &[(0..run).map(element).collect()]));
+        });
     });
     k.when(whole_end.lt(end), || {
         let rest = operator.accumulator(operator.empty());

@@ -12,13 +12,15 @@ pub enum Style {
     Cpu,
 }
 
+/// A buffer, and how many of its elements each lane needs.
+pub(crate) type Workspace<'h> = (Buffer, HostVal<'h>);
+
 /// A kernel that is not in the plan yet.
 pub struct Draft<'h> {
     pub kernel: Kernel,
     pub(crate) host: &'h Host,
     pub(crate) arguments: Vec<Argument>,
-    /// Buffers of which each lane needs this many elements.
-    pub(crate) workspaces: Vec<(Buffer, HostVal<'h>)>,
+    pub(crate) workspaces: Vec<Workspace<'h>>,
 }
 
 impl<'h> Draft<'h> {
@@ -55,7 +57,7 @@ pub struct Ready<'h> {
     host: &'h Host,
     kernel: usize,
     arguments: Vec<Argument>,
-    workspaces: Vec<(Buffer, HostVal<'h>)>,
+    workspaces: Vec<Workspace<'h>>,
 }
 
 impl<'h> Ready<'h> {

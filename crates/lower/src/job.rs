@@ -1,6 +1,6 @@
 //! A step as one kernel sees it: its inputs as parameters, and its elements as code.
 
-use crate::{Style, shape::streams};
+use crate::{Style, draft::Workspace, shape::streams};
 use rustc_hash::FxHashMap;
 use std::cell::{Cell, RefCell};
 use warpfold_ir::ScalarType::{self, I64, U32, U64};
@@ -25,7 +25,7 @@ pub struct Job<'h, 'k> {
     pub(crate) halted: Option<Variables<'k>>,
     /// Whether the code being lowered may see another lane's results, and so must ask if that lane has failed.
     pub(crate) sees_others: Cell<bool>,
-    pub(crate) workspaces: RefCell<Vec<(Buffer, HostVal<'h>)>>,
+    pub(crate) workspaces: RefCell<Vec<Workspace<'h>>>,
     pub(crate) refusal: RefCell<Option<Unsupported>>,
     arguments: RefCell<Vec<Argument>>,
     params: RefCell<FxHashMap<Argument, Binding<'k>>>,
@@ -88,7 +88,7 @@ impl<'h, 'k> Job<'h, 'k> {
         job
     }
 
-    pub(crate) fn finish(self) -> Result<(Vec<Argument>, Vec<(Buffer, HostVal<'h>)>), Unsupported> {
+    pub(crate) fn finish(self) -> Result<(Vec<Argument>, Vec<Workspace<'h>>), Unsupported> {
         self.refusal.into_inner().map_or(Ok((self.arguments.into_inner(), self.workspaces.into_inner())), Err)
     }
 

@@ -1,80 +1,129 @@
 //! Finds the total of all earlier tiles through a fixed tree of radix 32, so floats give the same bits on every run.
 //!
-//! Level 0 holds each tile's own total, and a node one level up that of 32 nodes. At each level a tile reads its earlier
-//! siblings, a lane each. The tile that ends a group publishes the group's total before it waits on that level, so no
-//! wait is longer than the tree is high.
+//! Level 0 holds each tile's own total, and a node one level up that of 32 nodes. A tile needs its earlier siblings at
+//! every level: a warp reads each level, a lane for each sibling, so all levels cost one trip to memory. The tile that
+//! ends a group publishes the group's total. At level 0 it does so before it waits for any other level, or each group
+//! would wait for the one before; higher groups end too far apart for that to matter.
 //!
 //! A node is written once, as words that each hold 4 bytes of the total and a tag, so it needs no fence at any width.
-//! Each has a cache line to itself: packed densely, the polling of neighbours slows a scan by a tenth.
+//! Nodes lie apart: packed densely, the polling of neighbours slows a scan by a tenth.
 
+use crate::{Task, Thread};
 use warpfold_ir::ScalarType::{self, Bool, I64, U32, U64};
-use warpfold_ir::kernel::{Access, Special, WARP};
+use warpfold_ir::UnaryOp;
+use warpfold_ir::kernel::{Access, Length, Scope, Special, WARP};
 use warpfold_kernel::{Array, Val};
-use warpfold_lower::{Job, Partial};
-use warpfold_plan::{HostVal, Step};
+use warpfold_lower::{Job, Partial, PartialArrays};
+use warpfold_plan::{Buffer, HostVal};
 
 const TAG: u64 = 1 << 32;
-const WORDS_PER_LINE: usize = 16;
+const NODE_WORDS: usize = 8;
+/// The bits of a tile's number that name its node among its siblings.
+const DIGIT: u32 = WARP.ilog2();
+const MAX_LEVELS: u32 = u32::BITS.div_ceil(DIGIT);
 
 fn words_of(types: impl IntoIterator<Item = ScalarType>) -> usize {
     types.into_iter().map(|ty| ty.size().div_ceil(4)).sum()
 }
 
-/// The zeroed words that `tiles` need.
-pub(super) fn words<'h>(step: &Step, tiles: HostVal<'h>) -> HostVal<'h> {
-    let items = step.nest.fold.iter().flat_map(|fold| &fold.items);
-    let stride = words_of(items.map(|&item| step.types.element(item))).next_multiple_of(WORDS_PER_LINE);
-    // Only whole groups have a node above them, and the last tile publishes nothing.
-    (tiles - 1 + tiles / i64::from(WARP - 1)) * stride as i64
+/// The memory of the tree.
+#[derive(Clone, Copy)]
+pub(super) struct Tree {
+    words: Buffer,
+    /// In words, from one node to the next.
+    stride: usize,
+}
+
+impl Tree {
+    pub fn declare(task: &Task) -> Self {
+        let items = task.step.nest.fold.iter().flat_map(|fold| &fold.items);
+        let words = words_of(items.map(|&item| task.step.types.element(item)));
+        Self { words: task.host.declare(U64), stride: words.next_multiple_of(NODE_WORDS) }
+    }
+
+    pub fn allocate<'h>(self, task: &Task<'h>, tiles: HostVal<'h>) {
+        // Only whole groups have a node above them, and the last tile publishes nothing.
+        task.host.allocate_zeros(self.words, (tiles - 1 + tiles / i64::from(WARP - 1)) * self.stride as i64);
+    }
 }
 
 pub(super) struct LookBack<'j, 'h, 'k> {
     job: &'j Job<'h, 'k>,
-    lane: Val<'k>,
+    thread: Thread<'k>,
     nodes: Array<'k>,
+    stride: usize,
     types: Vec<ScalarType>,
+    tile: Val<'k>,
+    last_tile: Val<'k>,
+    /// How many levels hold earlier siblings, and the total of those at each.
+    levels: Val<'k>,
+    siblings: PartialArrays<'k>,
 }
 
 impl<'j, 'h, 'k> LookBack<'j, 'h, 'k> {
-    pub fn new(job: &'j Job<'h, 'k>, lane: Val<'k>, nodes: Array<'k>) -> Self {
-        Self { job, lane, nodes, types: job.operator().types() }
+    pub fn new(job: &'j Job<'h, 'k>, thread: Thread<'k>, tree: Tree, tile: Val<'k>) -> Self {
+        let (operator, last_tile) = (job.operator(), job.k.special(Special::GridSize, U32) - 1);
+        let levels = (tile.like(u32::BITS) - tile.apply(UnaryOp::LeadingZeros)).div_ceil(DIGIT);
+        let (nodes, siblings) = (job.buffer(tree.words), operator.shared(Length::Fixed(MAX_LEVELS)));
+        Self { job, thread, nodes, stride: tree.stride, types: operator.types(), tile, last_tile, levels, siblings }
     }
 
-    /// For one whole warp: publishes `total`, and gives what comes before `tile`, the initial value included.
-    /// The last tile stores the total of the whole scan instead.
-    pub fn prefix(&self, tile: Val<'k>, total: &Partial<'k>) -> Partial<'k> {
-        let (k, operator, lane) = (self.job.k, self.job.operator(), self.lane);
-        let last = k.special(Special::GridSize, U32) - 1;
-        let earlier = operator.accumulator(operator.empty());
-        // This tile's node and whether it is the last tile under it; the level's first node and its number of nodes.
-        let level = k.variables(&[tile, tile.lt(last), tile.like(0), last]);
-        k.when(lane.eq(0) & tile.lt(last), || self.publish(tile, &total.values));
-        k.while_loop(
-            || level.get()[0].gt(0),
-            || {
-                let [node, ends, first, count] = level.get()[..] else { unreachable!() };
-                let siblings = node % WARP;
-                let sibling =
-                    operator.make_if(lane.lt(siblings), || Partial::of(self.wait_for(first + node - siblings + lane)));
-                let of_siblings = operator.fold_lanes(lane, WARP, sibling);
-                let ends_parent = ends & siblings.eq(WARP - 1);
-                k.when(lane.eq(0), || {
-                    let within_parent = operator.combine(&of_siblings, &earlier.get());
-                    earlier.set(&within_parent);
-                    k.when(ends_parent, || {
-                        self.publish(first + count + node / WARP, &operator.combine(&within_parent, total).values)
-                    });
-                });
-                level.set(&[node / WARP, ends_parent, first + count, count / WARP]);
-            },
-        );
-        let prefix = operator.combine(&operator.initial(), &earlier.get().moved(|values| k.broadcast(values, 0)));
-        k.when(lane.eq(0) & tile.eq(last), || operator.store_total(&operator.combine(&prefix, total)));
-        prefix
+    /// For the whole block, up to a barrier: publishes the tile's `total`, which thread 0 has, and reads every level.
+    pub fn gather(&self, warps: u32, total: &Partial<'k>) {
+        let (k, operator, Thread { id, lane, warp, .. }) = (self.job.k, self.job.operator(), self.thread);
+        k.when(id.eq(0) & self.tile.lt(self.last_tile), || self.publish(self.tile, &total.values));
+        k.for_unrolled(warp, self.levels, warps, 1, |level| {
+            let (own, earlier) = (self.node_at(level), (self.tile >> (level * DIGIT)) % WARP);
+            let sibling = operator.make_if(lane.lt(earlier), || Partial::of(self.wait_for(own - earlier + lane)));
+            k.barrier(Scope::Warp);
+            let of_siblings = operator.fold_lanes(lane, WARP, sibling);
+            k.when(lane.eq(0), || {
+                self.siblings.store(level, &of_siblings);
+                k.when(level.eq(0), || self.publish_group(level, || operator.combine(&of_siblings, total)));
+            });
+        });
+    }
+
+    /// After that barrier: the total of all that comes before the tile, the initial value included.
+    pub fn prefix(&self) -> Partial<'k> {
+        let operator = self.job.operator();
+        let prefix = operator.accumulator(operator.initial());
+        self.job.k.for_unrolled(0, self.levels, 1, 1, |below_top| {
+            _ = prefix.add(self.siblings.load(self.levels - 1 - below_top))
+        });
+        prefix.get()
+    }
+
+    /// For thread 0: publishes the higher groups that the tile ends or, if it is the last, the total of the whole scan.
+    pub fn conclude(&self, prefix: &Partial<'k>, total: &Partial<'k>) {
+        let (k, operator) = (self.job.k, self.job.operator());
+        k.when(self.tile.eq(self.last_tile), || operator.store_total(&operator.combine(prefix, total)));
+        k.when((self.tile % (WARP * WARP)).eq(WARP * WARP - 1), || {
+            let group = operator.accumulator(operator.combine(&self.siblings.load(0), total));
+            k.for_unrolled(1, self.levels, 1, 1, |level| {
+                group.set(&operator.combine(&self.siblings.load(level), &group.get()));
+                self.publish_group(level, || group.get());
+            });
+        });
+    }
+
+    /// Publishes the node above `level`, if this is the last tile under it.
+    fn publish_group(&self, level: Val<'k>, total: impl FnOnce() -> Partial<'k>) {
+        let ends = (!self.tile).apply(UnaryOp::TrailingZeros).ge((level + 1) * DIGIT) & self.tile.lt(self.last_tile);
+        self.job.k.when(ends, || self.publish(self.node_at(level + 1), &total().values));
+    }
+
+    /// The number of the node that lies over this tile at `level`.
+    fn node_at(&self, level: Val<'k>) -> Val<'k> {
+        let node = self.job.k.variables(&[self.tile >> (level * DIGIT)]);
+        self.job
+            .k
+            .for_unrolled(0, level, 1, 1, |below| node.set(&[node.get()[0] + (self.last_tile >> (below * DIGIT))]));
+        node.get()[0]
     }
 
     fn start_of(&self, node: Val<'k>) -> Val<'k> {
-        node.cast(I64) * words_of(self.types.iter().copied()).next_multiple_of(WORDS_PER_LINE)
+        node.cast(I64) * self.stride
     }
 
     fn publish(&self, node: Val<'k>, values: &[Val<'k>]) {

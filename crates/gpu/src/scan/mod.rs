@@ -2,7 +2,7 @@
 //!
 //! 1. Each warp stages its contiguous part of the tile in shared memory, with coalesced loads.
 //! 2. Each thread folds its contiguous run; shuffles give it the total of the runs before it in its warp.
-//! 3. Warp 0 does the same for the warps, and looks back for the total of the tiles before this one.
+//! 3. Warp 0 does the same for the warps, and the block looks back for the total of the tiles before this one.
 //! 4. Each thread scans its run again from its prefix, in place.
 //! 5. Each warp reads its part back and runs the sinks, with coalesced stores.
 
@@ -11,11 +11,11 @@ mod staging;
 mod tile;
 
 use crate::{Task, Thread};
-use look_back::LookBack;
+use look_back::{LookBack, Tree};
 use staging::Staging;
 use tile::{Layout, Tile};
 use warpfold_ir::BinaryOp;
-use warpfold_ir::ScalarType::{I64, U32, U64};
+use warpfold_ir::ScalarType::{I64, U32};
 use warpfold_ir::kernel::{BlockShape, Length, Scope, Special, WARP};
 use warpfold_kernel::Val;
 use warpfold_lower::{Job, Partial};
@@ -24,7 +24,7 @@ use warpfold_plan::Unsupported;
 pub(crate) fn schedule(task: &Task) -> Result<(), Unsupported> {
     let staging = Staging::new(task.step);
     let layout = Layout::new(task, &staging);
-    let nodes = task.host.declare(U64);
+    let tree = Tree::declare(task);
     let shape = BlockShape { sizes: vec![layout.threads], resident: layout.resident };
     let kernel = task.kernel("scan", shape, |job| {
         let thread = Thread::new(job.k);
@@ -32,16 +32,20 @@ pub(crate) fn schedule(task: &Task) -> Result<(), Unsupported> {
         let tile = Tile::new(job, thread, &staging, layout, number.cast(I64));
         tile.stage();
         job.k.barrier(Scope::Warp);
-        let look_back = LookBack::new(job, thread.lane, job.buffer(nodes));
-        let prefix =
-            prefix_of_run(job, thread, layout.threads / WARP, tile.fold_run(), |total| look_back.prefix(number, total));
-        tile.scan_run(prefix);
+        let of_run = tile.fold_run();
+        tile.scan_run(prefix_of_run(
+            job,
+            thread,
+            layout.threads / WARP,
+            of_run,
+            &LookBack::new(job, thread, tree, number),
+        ));
         job.k.barrier(Scope::Warp);
         tile.sink();
     })?;
     // Even an empty scan has a total.
     let tiles = task.size.div_ceil(layout.elements() as i64).max(1);
-    task.host.allocate_zeros(nodes, look_back::words(task.step, tiles));
+    tree.allocate(task, tiles);
     kernel.launch(tiles);
     Ok(())
 }
@@ -57,13 +61,13 @@ fn take_ticket<'k>(job: &Job<'_, 'k>, thread: Thread<'k>) -> Val<'k> {
     ticket.load(0)
 }
 
-/// The total of all that comes before a thread's run. Warp 0 calls `prefix_of_tile` with the tile's total.
+/// The total of all that comes before a thread's run.
 fn prefix_of_run<'k>(
     job: &Job<'_, 'k>,
     thread: Thread<'k>,
     warps: u32,
     of_run: Partial<'k>,
-    prefix_of_tile: impl FnOnce(&Partial<'k>) -> Partial<'k>,
+    look_back: &LookBack<'_, '_, 'k>,
 ) -> Partial<'k> {
     let (k, operator, lane) = (job.k, job.operator(), thread.lane);
     let before = |inclusive: &Partial<'k>| {
@@ -72,13 +76,17 @@ fn prefix_of_run<'k>(
     let of_warps = operator.shared(Length::Fixed(warps));
     let within_warp = operator.scan_lanes(lane, WARP, of_run);
     k.when(lane.eq(WARP - 1), || of_warps.store(thread.warp, &within_warp));
+    let earlier_lanes = before(&within_warp);
     k.barrier(Scope::Block);
-    k.when(thread.warp.eq(0), || {
+    let total = operator.make_if(thread.warp.eq(0), || {
         let within_tile = operator.scan_lanes(lane, warps, operator.make_if(lane.lt(warps), || of_warps.load(lane)));
-        let earlier_tiles = prefix_of_tile(&within_tile.moved(|values| k.broadcast(values, warps - 1)));
         let earlier_warps = before(&within_tile);
-        k.when(lane.lt(warps), || of_warps.store(lane, &operator.combine(&earlier_tiles, &earlier_warps)));
+        k.when(lane.lt(warps), || of_warps.store(lane, &earlier_warps));
+        within_tile.moved(|values| k.broadcast(values, warps - 1))
     });
+    look_back.gather(warps, &total);
     k.barrier(Scope::Block);
-    operator.combine(&of_warps.load(thread.warp), &before(&within_warp))
+    let earlier_tiles = look_back.prefix();
+    k.when(thread.id.eq(0), || look_back.conclude(&earlier_tiles, &total));
+    operator.combine(&earlier_tiles, &operator.combine(&of_warps.load(thread.warp), &earlier_lanes))
 }

@@ -16,7 +16,7 @@ use warpfold_plan::{HostVal, Unsupported};
 
 pub(crate) fn schedule(task: &Task, scatter: &Scatter) -> Result<(), Unsupported> {
     let bins = task.step.size_of(&scatter.shape, task.host);
-    let sweep = Sweep::new(task.step, task.tuning.count("scatter.items", 16));
+    let sweep = Sweep::new(task.step, task.tuning.count("scatter.items", 8));
     let scattering = Scattering { task, scatter, bins, sweep };
     let Some(fields) = private_fields(task.step, scatter) else { return cached::schedule(&scattering) };
     let shared = || {
