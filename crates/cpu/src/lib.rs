@@ -46,10 +46,10 @@ struct Task<'h> {
 impl<'h> Task<'h> {
     /// Builds a kernel with as many lanes as let its widest vectors fit a register.
     fn kernel(&self, name: &str, write: impl Fn(&Walker<'_, 'h, '_>)) -> Result<Ready<'h>, Unsupported> {
-        let nest = self.step.nest;
+        let (nest, prefetch) = (self.step.nest, self.tuning.get("cpu.prefetch_bytes", 2048).max(0) as usize);
         let draft = |lanes: usize| {
             let shape = BlockShape { sizes: vec![lanes as u32], resident: None };
-            Draft::new(self.step, self.host, Style::Cpu, name, shape, |job| write(&Walker::new(job, lanes)))
+            Draft::new(self.step, self.host, Style::Cpu, name, shape, |job| write(&Walker::new(job, lanes, prefetch)))
         };
         if nest.extents.is_empty()
             || [&nest.body, nest.sink_block()].iter().any(|block| Traits::with_combiners(nest, block).needs_workspace)
@@ -75,7 +75,9 @@ impl<'h> Task<'h> {
     /// Schedules a version for stores that are read again soon, and one for those that would only flush the caches.
     fn by_output_size(&self, schedule: impl Fn(Access) -> Result<(), Unsupported>) -> Result<(), Unsupported> {
         let bytes: usize = self.step.nest.stores.iter().map(|store| self.step.types.element(store.value).size()).sum();
-        if bytes == 0 || self.step.nest.extents.is_empty() {
+        // Stores that trickle in are flushed a part of a line at a time, which is slower than not streaming at all.
+        let trickles = Traits::of(self.step.nest, self.step.nest.sink_block()).cost > 64;
+        if bytes == 0 || trickles || self.step.nest.extents.is_empty() {
             return schedule(Access::Plain);
         }
         let fits = self.size.le(self.tuning.get("cpu.cached_bytes", 16 << 20) / bytes as i64);

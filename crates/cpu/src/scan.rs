@@ -14,6 +14,9 @@ use warpfold_plan::Unsupported;
 
 /// Large enough that passing the carry between cores is rare, and small enough for any L2 cache.
 const SCRATCH_BYTES: usize = 192 << 10;
+/// The first pass starts afresh this often. A running product, as in a recurrence that decays, would otherwise sink into
+/// subnormals and stay there, and those are many times slower.
+const GROUP: usize = 128;
 /// How often a thread looks for its turn before it starts to give up the core, which is slow to get back.
 const EAGER_POLLS: i64 = 2000;
 
@@ -30,7 +33,7 @@ pub(crate) fn schedule(task: &Task, fold: &Fold) -> Result<(), Unsupported> {
             walker.chunks(job.size.like(chunk), |number, span| {
                 let total = scan_alone(walker, span, &scratch);
                 let prefix = pass_carry(walker, number, span, &total, &operator.global(&carry));
-                sink(walker, span, &scratch, &prefix, access);
+                sink(walker, span, &scratch, prefix, access);
             });
         })?;
         carry.allocate(task.host, task.host.constant(1i64));
@@ -40,22 +43,32 @@ pub(crate) fn schedule(task: &Task, fold: &Fold) -> Result<(), Unsupported> {
     })
 }
 
-/// Fills `scratch` with the inclusive scan of a chunk, and gives its total.
-fn scan_alone<'k>(walker: &Walker<'_, '_, 'k>, span: Span<'k>, scratch: &[Array<'k>]) -> Partial<'k> {
+/// Visits the groups of a chunk, in order.
+fn each_group<'k>(walker: &Walker<'_, '_, 'k>, chunk: Span<'k>, visit: impl FnOnce(Span<'k>)) {
+    let len = GROUP.max(8 * walker.lanes);
+    walker.k.for_loop(chunk.start, chunk.end, len, |start| visit(Span { start, end: (start + len).min(chunk.end) }));
+}
+
+/// Fills `scratch` with the inclusive scan of each group of a chunk, and gives the chunk's total.
+fn scan_alone<'k>(walker: &Walker<'_, '_, 'k>, chunk: Span<'k>, scratch: &[Array<'k>]) -> Partial<'k> {
     let (job, operator) = (walker.job, walker.job.operator());
-    let running = operator.accumulator(operator.empty());
-    walker.walk(&job.nest.body, span, 1, |visit| {
-        let lanes = if matches!(visit, Visit::Vectors(_)) { walker.lanes as u32 } else { 1 };
-        let element = &visit.elements()[0];
-        let prefixes =
-            operator.combine(&running.get(), &operator.scan_lanes(walker.lane, lanes, Partial::of(job.item(element))));
-        scratch
-            .iter()
-            .zip(&prefixes.values)
-            .for_each(|(field, &value)| field.store(element.position - span.start, value));
-        running.set(&prefixes.moved(|values| walker.k.broadcast(values, lanes - 1)));
+    let total = operator.accumulator(operator.empty());
+    each_group(walker, chunk, |group| {
+        let running = operator.accumulator(operator.empty());
+        walker.walk(&job.nest.body, group, 1, |visit| {
+            let lanes = if matches!(visit, Visit::Vectors(_)) { walker.lanes as u32 } else { 1 };
+            let element = &visit.elements()[0];
+            let prefixes = operator
+                .combine(&running.get(), &operator.scan_lanes(walker.lane, lanes, Partial::of(job.item(element))));
+            scratch
+                .iter()
+                .zip(&prefixes.values)
+                .for_each(|(field, &value)| field.store(element.position - chunk.start, value));
+            running.set(&prefixes.moved(|values| walker.k.broadcast(values, lanes - 1)));
+        });
+        total.add(Partial::of(running.get().values));
     });
-    Partial::of(running.get().values)
+    Partial::of(total.get().values)
 }
 
 /// Gives the total of all that comes before a chunk, and leaves the next chunk's in `carry`.
@@ -87,20 +100,24 @@ fn pass_carry<'k>(
     prefix.get()
 }
 
-fn sink<'k>(walker: &Walker<'_, '_, 'k>, span: Span<'k>, scratch: &[Array<'k>], prefix: &Partial<'k>, access: Access) {
-    let (job, operator, scan) = (walker.job, walker.job.operator(), walker.job.nest.scan().expect("it is a scan"));
-    let through = |offset: Val<'k>| {
-        operator.combine(prefix, &Partial::of(scratch.iter().map(|field| field.load(offset)).collect())).values
-    };
-    walker.walk(&scan.after, span, 1, |visit| {
-        let mut elements = visit.elements();
-        let offset = elements[0].position - span.start;
-        let values = if scan.exclusive {
-            walker.k.update_if(offset.gt(0), &prefix.values, || through(offset - 1))
-        } else {
-            through(offset)
-        };
-        elements[0].given.extend(scan.prefixes.iter().copied().zip(values));
-        job.sink(&[elements], access);
+fn sink<'k>(walker: &Walker<'_, '_, 'k>, chunk: Span<'k>, scratch: &[Array<'k>], prefix: Partial<'k>, access: Access) {
+    let (k, job, operator) = (walker.k, walker.job, walker.job.operator());
+    let (scan, running) = (job.nest.scan().expect("it is a scan"), operator.accumulator(prefix));
+    let within_group =
+        |position: Val<'k>| Partial::of(scratch.iter().map(|field| field.load(position - chunk.start)).collect());
+    each_group(walker, chunk, |group| {
+        let prefix = running.get();
+        let through = |position| operator.combine(&prefix, &within_group(position)).values;
+        walker.walk(&scan.after, group, 1, |visit| {
+            let mut elements = visit.elements();
+            let position = elements[0].position;
+            let values = match scan.exclusive {
+                true => k.update_if(position.gt(group.start), &prefix.values, || through(position - 1)),
+                false => through(position),
+            };
+            elements[0].given.extend(scan.prefixes.iter().copied().zip(values));
+            job.sink(&[elements], access);
+        });
+        running.add(within_group(group.end - 1));
     });
 }

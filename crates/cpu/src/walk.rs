@@ -4,8 +4,10 @@ use warpfold_ir::BinaryOp;
 use warpfold_ir::ScalarType::{I32, I64};
 use warpfold_ir::graph::Block;
 use warpfold_ir::kernel::Special;
-use warpfold_kernel::{Builder, Val};
+use warpfold_kernel::{Array, Builder, Val};
 use warpfold_lower::{Element, Job, Traits};
+
+const LINE_BYTES: usize = 64;
 
 pub(crate) struct Walker<'j, 'h, 'k> {
     pub job: &'j Job<'h, 'k>,
@@ -13,6 +15,8 @@ pub(crate) struct Walker<'j, 'h, 'k> {
     pub lanes: usize,
     /// As an `i32`.
     pub lane: Val<'k>,
+    /// How many bytes ahead to ask for the arrays that are read in order.
+    prefetch: usize,
 }
 
 /// A range of positions.
@@ -40,8 +44,8 @@ impl<'k> Visit<'k> {
 }
 
 impl<'j, 'h, 'k> Walker<'j, 'h, 'k> {
-    pub fn new(job: &'j Job<'h, 'k>, lanes: usize) -> Self {
-        Self { job, k: job.k, lanes, lane: job.k.special(Special::Thread, I32) }
+    pub fn new(job: &'j Job<'h, 'k>, lanes: usize, prefetch: usize) -> Self {
+        Self { job, k: job.k, lanes, lane: job.k.special(Special::Thread, I32), prefetch }
     }
 
     /// Takes chunks of `len` elements, in ascending order, until none is left. `visit` gets each one's number too.
@@ -68,8 +72,9 @@ impl<'j, 'h, 'k> Walker<'j, 'h, 'k> {
     /// Walks `span` in order, up to `vectors` at a time, and row by row if `block` needs an index of several axes.
     pub fn walk(&self, block: &Block, span: Span<'k>, vectors: usize, visit: impl Fn(Visit<'k>)) {
         let (k, job) = (self.k, self.job);
+        let streams: Vec<_> = job.streams(block).into_iter().map(|stream| stream.1).collect();
         let ([_, .., width], true) = (job.nest.extents.as_slice(), Traits::of(job.nest, block).uses_index) else {
-            return self.line(span, vectors, |position| job.element(position), visit);
+            return self.line(span, vectors, &streams, |position| job.element(position), visit);
         };
         let next = k.variables(&[span.start]);
         k.while_loop(
@@ -81,7 +86,7 @@ impl<'j, 'h, 'k> Walker<'j, 'h, 'k> {
                 let end = (row_start + job.get(*width)).min(span.end);
                 let element =
                     |position| Element { position, index: [row, &[position - row_start]].concat(), given: vec![] };
-                self.line(Span { start: first.position, end }, 1, element, visit);
+                self.line(Span { start: first.position, end }, 1, &streams, element, visit);
                 next.set(&[end]);
             },
         );
@@ -92,6 +97,7 @@ impl<'j, 'h, 'k> Walker<'j, 'h, 'k> {
         self.line(
             span,
             1,
+            &[],
             |position| Element { position, index: vec![], given: vec![] },
             |step| visit(step.elements()[0].position),
         );
@@ -101,6 +107,7 @@ impl<'j, 'h, 'k> Walker<'j, 'h, 'k> {
         &self,
         span: Span<'k>,
         vectors: usize,
+        streams: &[Array<'k>],
         element: impl Fn(Val<'k>) -> Element<'k>,
         visit: impl Fn(Visit<'k>),
     ) {
@@ -109,6 +116,12 @@ impl<'j, 'h, 'k> Walker<'j, 'h, 'k> {
         if self.lanes > 1 {
             rest = span.end - (span.end - span.start) % step;
             k.for_loop(span.start, rest, step, |first| {
+                for array in streams.iter().filter(|_| self.prefetch > 0) {
+                    let size = array.element().size();
+                    (0..step)
+                        .step_by(LINE_BYTES / size)
+                        .for_each(|offset| array.prefetch(first + (self.prefetch / size + offset)));
+                }
                 let first = first + k.special(Special::Thread, I64);
                 visit(Visit::Vectors((0..vectors).map(|vector| element(first + vector * self.lanes)).collect()));
             });

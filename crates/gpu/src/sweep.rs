@@ -5,7 +5,7 @@
 
 use warpfold_ir::ScalarType::I64;
 use warpfold_ir::graph::{Block, Op};
-use warpfold_ir::kernel::Special;
+use warpfold_ir::kernel::{Scope, Special};
 use warpfold_kernel::Val;
 use warpfold_lower::{Element, Job, Traits, streams};
 use warpfold_plan::Step;
@@ -13,27 +13,35 @@ use warpfold_plan::Step;
 /// The cost that all the copies of a block in one tile may have together; more only slows the compiler.
 const UNROLLED_COST: usize = 800;
 
+const ACCESS_BYTES: usize = 16;
+
 #[derive(Clone, Copy)]
 pub(crate) struct Sweep {
     pack: usize,
     packs: usize,
 }
 
-/// How many neighbours a thread should take at once in `block`: those that make its narrowest array's access 16 bytes.
+/// The bytes of each array that `block` reads or writes at the nest's own position.
+fn streamed_sizes(step: &Step, block: &Block) -> impl Iterator<Item = usize> {
+    let stored =
+        step.nest.stores.iter().filter(|_| block.token == step.nest.sink_block().token).map(|store| store.value);
+    streams(step.nest, block).map(|load| load.result).chain(stored).map(|value| step.types.element(value).size())
+}
+
+/// How many neighbours a thread should take at once in `block`: those that make its widest array's access 16 bytes.
 pub(crate) fn pack_for(step: &Step, block: &Block) -> usize {
     let nest = step.nest;
-    let loaded: Vec<_> = streams(nest, block).map(|load| load.result).collect();
-    let stored = nest.stores.iter().filter(|_| block.token == nest.sink_block().token);
-    let has_other_loads =
-        block.ops.iter().any(|op| op.any(|op| matches!(op, Op::Load(load) if !loaded.contains(&load.result))));
+    let streamed: Vec<_> = streams(nest, block).map(|load| load.result).collect();
+    let loads_elsewhere =
+        block.ops.iter().any(|op| op.any(|op| matches!(op, Op::Load(load) if !streamed.contains(&load.result))));
+    let writes_elsewhere = !nest.scatters.is_empty() || nest.stores.iter().any(|store| store.index != nest.index);
     // Accesses at shifted indices coalesce only if neighbouring lanes take neighbouring elements.
-    if Traits::of(nest, block).uses_index && (has_other_loads || stored.clone().any(|store| store.index != nest.index))
+    if Traits::of(nest, block).uses_index
+        && (loads_elsewhere || writes_elsewhere && block.token == nest.sink_block().token)
     {
         return 1;
     }
-    let sizes = loaded.into_iter().chain(stored.map(|store| store.value)).map(|value| step.types.element(value).size());
-    let (narrowest, widest) = sizes.fold((4, 1), |(narrowest, widest), size| (size.min(narrowest), size.max(widest)));
-    (16 / narrowest).min(32 / widest)
+    ACCESS_BYTES / streamed_sizes(step, block).max().unwrap_or(4)
 }
 
 /// The most copies of code with these traits that are worth making, up to `wanted`: a power of two.
@@ -44,10 +52,12 @@ pub(crate) fn copies(traits: Traits, wanted: usize) -> usize {
 impl Sweep {
     pub const SINGLE: Self = Self { pack: 1, packs: 1 };
 
-    /// Each thread takes about `elements` from a tile, or one pack if that is more.
+    /// Each thread takes about `elements` from a tile, or more if it takes that to have a whole access of each array.
     pub fn new(step: &Step, elements: usize) -> Self {
         let (traits, pack) = (Traits::with_combiners(step.nest, &step.nest.body), pack_for(step, &step.nest.body));
-        let elements = if step.nest.extents.is_empty() { 1 } else { copies(traits, elements.max(pack)) };
+        let narrowest = streamed_sizes(step, &step.nest.body).min().unwrap_or(4);
+        let elements =
+            if step.nest.extents.is_empty() { 1 } else { copies(traits, elements.max(ACCESS_BYTES / narrowest)) };
         Self { pack: pack.min(elements), packs: (elements / pack).max(1) }
     }
 
@@ -59,7 +69,11 @@ impl Sweep {
     pub fn run<'k>(self, job: &Job<'_, 'k>, visit: impl Fn(&[Vec<Element<'k>>])) {
         let tile = self.tile(job);
         let (start, step) = (job.k.special(Special::Block, I64) * tile, job.k.special(Special::GridSize, I64) * tile);
-        job.k.for_unrolled(start, job.size, step, 1, |start| self.visit_tile(job, start, visit));
+        job.k.for_unrolled(start, job.size, step, 1, |start| {
+            self.visit_tile(job, start, visit);
+            // Lanes that parted at a lock or in a loop would otherwise go through the next tiles one by one.
+            job.k.barrier(Scope::Warp);
+        });
     }
 
     /// For a grid that has a block for every tile.

@@ -5,7 +5,7 @@
 use super::{Block, Driver, Machine, Module, Operand, c_compiler::CCompiler, downcast};
 use crate::{Error, cache::Cache};
 use memmap2::{MmapMut, MmapRaw};
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::{cell::RefCell, io::Write, path::Path, sync::Arc};
 use warpfold_ir::kernel::{ALIGNMENT, Kernel};
 use warpfold_kernel::c;
@@ -14,7 +14,16 @@ use warpfold_plan::{COUNTERS, occupancy::Fit};
 /// Blocks from this size on ask for huge pages, which spare the processor most of its address translations.
 const HUGE_PAGE: usize = 2 << 20;
 
+/// Huge blocks start at different multiples of this, so that arrays walked side by side use different cache sets.
+const STAGGER: usize = 37 * ALIGNMENT as usize;
+
+struct Pages {
+    map: MmapRaw,
+    start: usize,
+}
+
 pub(crate) struct Cpu {
+    huge_blocks: AtomicUsize,
     compiler: CCompiler,
     cache: Cache,
 }
@@ -22,15 +31,19 @@ pub(crate) struct Cpu {
 impl Cpu {
     pub fn open(cache: Option<&Path>) -> Result<Self, Error> {
         let compiler = CCompiler::find()?;
-        Ok(Self { cache: Cache::new(cache, compiler.identity().as_bytes()), compiler })
+        Ok(Self {
+            huge_blocks: AtomicUsize::new(0),
+            cache: Cache::new(cache, compiler.identity().as_bytes()),
+            compiler,
+        })
     }
 }
 
 /// The address of `len` bytes from `offset`, which must lie in the block.
 fn span(block: &Block, offset: usize, len: usize) -> *mut u8 {
-    let pages: &MmapRaw = downcast(block);
-    assert!(offset <= pages.len() && len <= pages.len() - offset, "an access lies inside its block");
-    pages.as_mut_ptr().wrapping_add(offset)
+    let Pages { map, start } = downcast(block);
+    assert!(offset <= map.len() - start && len <= map.len() - start - offset, "an access lies inside its block");
+    map.as_mut_ptr().wrapping_add(start + offset)
 }
 
 impl Driver for Cpu {
@@ -47,12 +60,14 @@ impl Driver for Cpu {
     }
 
     fn allocate(&self, bytes: usize) -> Result<Option<Block>, Error> {
-        let Ok(pages) = MmapMut::map_anon(bytes) else { return Ok(None) };
+        let is_huge = bytes >= HUGE_PAGE;
+        let start = if is_huge { self.huge_blocks.fetch_add(1, Relaxed) % 16 * STAGGER } else { 0 };
+        let Ok(map) = MmapMut::map_anon(bytes.saturating_add(start)) else { return Ok(None) };
         #[cfg(target_os = "linux")]
-        if bytes >= HUGE_PAGE {
-            _ = pages.advise(memmap2::Advice::HugePage);
+        if is_huge {
+            _ = map.advise(memmap2::Advice::HugePage);
         }
-        Ok(Some(Box::new(MmapRaw::from(pages))))
+        Ok(Some(Box::new(Pages { map: map.into(), start })))
     }
 
     fn zero(&self, block: &Block, bytes: usize) -> Result<(), Error> {

@@ -75,11 +75,11 @@ impl Device {
         let kind = if config.kind == DeviceKind::Auto { kind_from_environment()? } else { config.kind };
         let settings = &config.settings;
         let backend = match kind {
-            DeviceKind::Auto => open_fastest(&settings),
-            DeviceKind::Cuda(ordinal) => Backend::open(Kind::Cuda(ordinal), &settings),
-            DeviceKind::Cpu => Backend::open(Kind::Cpu, &settings),
-            DeviceKind::Interpreter => Backend::open(Kind::Interpreter, &settings),
-            DeviceKind::Simulator => Backend::open(Kind::Simulator, &settings),
+            DeviceKind::Auto => open_fastest(settings),
+            DeviceKind::Cuda(ordinal) => Backend::open(Kind::Cuda(ordinal), settings),
+            DeviceKind::Cpu => Backend::open(Kind::Cpu, settings),
+            DeviceKind::Interpreter => Backend::open(Kind::Interpreter, settings),
+            DeviceKind::Simulator => Backend::open(Kind::Simulator, settings),
         };
         Ok(Self { backend: Arc::new(backend.map_err(Error::from_runtime)?) })
     }
