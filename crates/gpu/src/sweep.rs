@@ -22,7 +22,7 @@ pub(crate) struct Sweep {
 }
 
 /// The bytes of each array that `block` reads or writes at the nest's own position.
-fn streamed_sizes(step: &Step, block: &Block) -> impl Iterator<Item = usize> {
+fn streamed_sizes<'a>(step: &'a Step<'a>, block: &'a Block) -> impl Iterator<Item = usize> {
     let stored =
         step.nest.stores.iter().filter(|_| block.token == step.nest.sink_block().token).map(|store| store.value);
     streams(step.nest, block).map(|load| load.result).chain(stored).map(|value| step.types.element(value).size())

@@ -113,3 +113,26 @@ fn levels_are_spread_and_alpha_is_kept() -> Result<(), warpfold::Error> {
     assert_eq!(equalize.run((&[42; 6], [2, 3]), 3)?.to_vec()?, [42; 6], "a flat picture stays as it is");
     Ok(())
 }
+
+#[test]
+fn photographs_match_plain_rust_on_this_device_and_on_the_cpu() -> Result<(), Box<dyn Error>> {
+    let Some(data) = std::env::var_os("WARPFOLD_TEST_DATA") else {
+        eprintln!("skipped: WARPFOLD_TEST_DATA names no folder of photographs");
+        return Ok(());
+    };
+    for name in ["camera.png", "coffee.png"] {
+        let picture = read(&Path::new(&data).join(name))?;
+        let (samples, channels) = (picture.as_bytes(), usize::from(picture.color().channel_count()));
+        let at_or_below: Vec<_> =
+            (0..=255).map(|level| samples.iter().filter(|&&sample| sample <= level).count()).collect();
+        let darkest = at_or_below[usize::from(*samples.iter().min().ok_or("the picture is empty")?)];
+        let share = |sample: u8| (at_or_below[usize::from(sample)] - darkest) as f64 / (samples.len() - darkest) as f64;
+        let expected: Vec<_> = samples.iter().map(|&sample| (255.0 * share(sample)).round() as u8).collect();
+        for device in [Device::auto()?, Device::cpu()?] {
+            let equalized =
+                device.compile(equalize::<u8>)?.run((samples, [samples.len() / channels, channels]), channels)?;
+            assert!(equalized.to_vec()? == expected, "{name} differs on {}", device.name());
+        }
+    }
+    Ok(())
+}

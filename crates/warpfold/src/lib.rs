@@ -74,3 +74,7 @@ pub mod prelude {
     pub use crate::{Exp, Matrix, OptionExp, Tensor, Val, Vector, Volume};
     pub use crate::{cond, for_loop, lit, span, val, while_loop};
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+struct ReadmeExamples;

@@ -2,7 +2,7 @@
 
 import sys
 
-from mpmath import atanh, cos, erf, erfc, expm1, exp, log, lu_solve, matrix, mp, mpf, pi, sin, sqrt, workprec
+from mpmath import atanh, cos, erf, erfc, expm1, log, lu_solve, matrix, mp, mpf, pi, sin, sqrt, workprec
 
 mp.dps = 120
 NODES = 160

@@ -232,20 +232,3 @@ fn an_unknown_device_is_named_beside_the_known_ones() {
         assert!(message.contains(&format!("{name:?}")) && message.contains("cuda:N, cpu"), "{message}");
     }
 }
-
-/// Changing this process's environment would race with the other tests, so the test runs itself again as a child.
-#[test]
-fn the_environment_steers_auto() {
-    const EXPECTED: &str = "WARPFOLD_TEST_EXPECTED";
-    if let Ok(expected) = std::env::var(EXPECTED) {
-        let opened = Device::auto().map_or_else(|error| error.to_string(), |device| device.name().into());
-        return assert!(opened.starts_with(&expected), "{opened}");
-    }
-    for (name, expected) in [("InterPreter", "interpreter"), ("Abacus", "\"Abacus\" names no device")] {
-        let mut child = std::process::Command::new(std::env::current_exe().unwrap());
-        child.args(["--exact", "errors::the_environment_steers_auto"]);
-        let report = child.env("WARPFOLD_DEVICE", name).env(EXPECTED, expected).output().unwrap().stdout;
-        let report = String::from_utf8_lossy(&report);
-        assert!(report.contains("1 passed"), "{report}");
-    }
-}

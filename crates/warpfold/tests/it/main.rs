@@ -1,6 +1,7 @@
 //! Tests of the public API, in one binary so that they link once.
 
 mod accuracy;
+mod environment;
 mod errors;
 mod failures;
 mod folds;
