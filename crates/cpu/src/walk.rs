@@ -76,18 +76,26 @@ impl<'j, 'h, 'k> Walker<'j, 'h, 'k> {
         let ([_, .., width], true) = (job.nest.extents.as_slice(), Traits::of(job.nest, block).uses_index) else {
             return self.line(span, vectors, &streams, |position| job.element(position), visit);
         };
-        let next = k.variables(&[span.start]);
+        let first = job.element(span.start);
+        let (&column, row) = first.index.split_last().expect("there are several axes");
+        let (row, row_start) = (k.variables(row), k.variables(&[span.start - column]));
         k.while_loop(
-            || next.get()[0].lt(span.end),
+            || row_start.get()[0].max(span.start).lt(span.end),
             || {
-                let first = job.element(next.get()[0]);
-                let (&column, row) = first.index.split_last().expect("there are several axes");
-                let row_start = first.position - column;
-                let end = (row_start + job.get(*width)).min(span.end);
+                let (mut index, start) = (row.get(), row_start.get()[0]);
+                let end = start + job.get(*width);
                 let element =
-                    |position| Element { position, index: [row, &[position - row_start]].concat(), given: vec![] };
-                self.line(Span { start: first.position, end }, 1, &streams, element, visit);
-                next.set(&[end]);
+                    |position| Element { position, index: [&index[..], &[position - start]].concat(), given: vec![] };
+                self.line(Span { start: start.max(span.start), end: end.min(span.end) }, 1, &streams, element, visit);
+                // Counting on spares short rows a division each.
+                let mut carries = k.constant(true);
+                for (at, &extent) in index.iter_mut().zip(&job.nest.extents).rev() {
+                    let next = *at + carries.cast(I64);
+                    carries = next.eq(job.get(extent));
+                    *at = (!carries).select(next, 0);
+                }
+                row.set(&index);
+                row_start.set(&[end]);
             },
         );
     }

@@ -50,8 +50,6 @@ pub(crate) fn copies(traits: Traits, wanted: usize) -> usize {
 }
 
 impl Sweep {
-    pub const SINGLE: Self = Self { pack: 1, packs: 1 };
-
     /// Each thread takes about `elements` from a tile, or more if it takes that to have a whole access of each array.
     pub fn new(step: &Step, elements: usize) -> Self {
         let (traits, pack) = (Traits::with_combiners(step.nest, &step.nest.body), pack_for(step, &step.nest.body));
@@ -71,7 +69,7 @@ impl Sweep {
         let (start, step) = (job.k.special(Special::Block, I64) * tile, job.k.special(Special::GridSize, I64) * tile);
         job.k.for_unrolled(start, job.size, step, 1, |start| {
             self.visit_tile(job, start, visit);
-            // Lanes that parted at a lock or in a loop would otherwise go through the next tiles one by one.
+            // Lanes that parted in a loop would otherwise go through the next tiles one by one.
             job.k.barrier(Scope::Warp);
         });
     }

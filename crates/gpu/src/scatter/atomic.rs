@@ -43,23 +43,19 @@ pub(super) fn swap_in<'k>(array: Array<'k>, index: Val<'k>, change: impl FnOnce(
     k.while_loop(was_overtaken, || ());
 }
 
-/// The states of a lock: never taken (zero), taken and given back, and held.
-const USED: u32 = 1;
-const HELD: u32 = 2;
-
-/// Runs `section` while holding a lock, and tells it whether the lock was ever held before.
-pub(super) fn locked<'k>(locks: Array<'k>, index: Val<'k>, section: impl FnOnce(Val<'k>)) {
-    let (k, scope) = (index.builder(), if locks.is_shared() { Scope::Block } else { Scope::Grid });
+/// Runs `section` while holding a lock in global memory, which is zero when free.
+pub(super) fn locked<'k>(locks: Array<'k>, index: Val<'k>, section: impl FnOnce()) {
+    let k = index.builder();
     // The section is inside the loop, so that its lane need not wait for the lanes that are still spinning.
     let is_waiting = || {
-        let state = locks.exchange(index, HELD);
-        k.when(state.ne(HELD), || {
-            k.fence(scope);
-            section(state.eq(USED));
-            k.fence(scope);
-            locks.exchange(index, USED);
+        let is_held = locks.exchange(index, 1).ne(0);
+        k.when(!is_held, || {
+            k.fence(Scope::Grid);
+            section();
+            k.fence(Scope::Grid);
+            locks.store_relaxed(index, 0);
         });
-        state.eq(HELD)
+        is_held
     };
     k.while_loop(is_waiting, || k.pause());
 }
