@@ -6,7 +6,7 @@
 mod decide;
 
 use crate::sizes::Sizes;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::rc::Rc;
 use warpfold_ir::graph::{Graph, Load, Nest, Op, Part, Storage, Types, Value};
 use warpfold_ir::{BinaryOp, Origin, ScalarOp, ScalarType};
@@ -116,13 +116,18 @@ impl Fuser<'_> {
         let index = self.reindex(load, nest.extents.clone(), out);
         let mut names: FxHashMap<_, _> =
             nest.index.iter().copied().zip(index).chain([(nest.body.token, load.token)]).collect();
+        let mut implies_read: FxHashSet<_> = [nest.body.token].into_iter().collect();
         for op in &nest.body.ops {
             let mut copy = op.clone();
-            // A shape check that was hoisted left its token behind, which says nothing of whether this element is read.
-            if let Some(token) = token_of(&mut copy).filter(|token| !names.contains_key(token)) {
-                let (result, operands) = (self.types.like(*token), vec![load.token, *token]);
+            // The token of a hoisted shape check, or a guard made from it, says nothing of whether this element is read.
+            if let Some(token) = token_of(&mut copy).filter(|token| !implies_read.contains(token)) {
+                let own = names.get(token).copied().unwrap_or(*token);
+                let (result, operands) = (self.types.like(own), vec![load.token, own]);
                 out.push(Op::Scalar { result, op: BinaryOp::And.into(), operands, token: None });
                 *token = result;
+            }
+            if let Op::Check { result, .. } = op {
+                implies_read.insert(*result);
             }
             rename(&mut copy, &mut names, self.types);
             self.op(copy, out);

@@ -216,3 +216,13 @@ fn threads_share_a_function_but_not_its_failures() -> Outcome {
     }
     Ok(())
 }
+
+#[test]
+fn a_check_that_left_a_loop_runs_only_where_its_producer_is_read() {
+    let trial = Trial::new(|xs: Vector<i32>, n: Val<i64>, readers: Vector<i32>| {
+        let quotients = xs.map(|x| Vector::range(n).len().cast::<i32>() + for_loop(x + 1, x, |_, y| y + 6 / x));
+        readers.map(|x| x + quotients.get(0)).sum()
+    });
+    assert_eq!(trial.agree("unread", |f| f.run(&[2], 1, &[])), 0);
+    assert_eq!(trial.agree("read", |f| f.run(&[2], 1, &[10])), 22);
+}
