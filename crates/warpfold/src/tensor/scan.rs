@@ -128,7 +128,10 @@ impl<T: Element> Vector<T> {
         let id = |value: Val<i64>| site.flatten(value);
         let source = site.record(|trace| self.parts(trace));
         let len: Val<i64> = site.assemble(&source.shape);
-        let steps = if let Start::Item(_) = start { len + 1 } else { len };
+        let steps = match start {
+            Start::Item(_) => site.assemble(&nest::checked_shape(site, len + 1)),
+            Start::None | Start::Exclusive(_) => len,
+        };
         let place = |index: &[Id]| match side {
             Side::Left => index.to_vec(),
             Side::Right => id(steps - 1 - site.assemble::<Val<i64>>(index)),
