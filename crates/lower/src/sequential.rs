@@ -23,7 +23,7 @@ impl<'k> Job<'_, 'k> {
         let running = operator.as_ref().map(|operator| operator.accumulator(operator.initial()));
         self.k.when(self.get(nest.token), || {
             nest.scatters.iter().for_each(|scatter| self.copy_destinations(scatter));
-            self.each_index(nest, 0, &|| {
+            self.each_index(nest, &|| {
                 self.block(&nest.body);
                 if let (Some(fold), Some(running)) = (&nest.fold, &running) {
                     let before = running.get();
@@ -44,9 +44,16 @@ impl<'k> Job<'_, 'k> {
         }
     }
 
-    fn each_index(&self, nest: &Nest, axis: usize, body: &dyn Fn()) {
+    fn each_index(&self, nest: &Nest, body: &dyn Fn()) {
+        // An empty shape may have any number of rows.
+        let rows_have_elements =
+            nest.extents.iter().skip(1).fold(self.k.constant(true), |all, &extent| all & self.get(extent).gt(0));
+        self.k.when(rows_have_elements, || self.each_index_from(nest, 0, body));
+    }
+
+    fn each_index_from(&self, nest: &Nest, axis: usize, body: &dyn Fn()) {
         match nest.extents.get(axis) {
-            Some(&extent) => self.count(extent, nest.index[axis], || self.each_index(nest, axis + 1, body)),
+            Some(&extent) => self.count(extent, nest.index[axis], || self.each_index_from(nest, axis + 1, body)),
             None => body(),
         }
     }

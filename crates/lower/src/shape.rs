@@ -1,5 +1,6 @@
 //! What a skeleton wants to know of a nest before it builds a kernel.
 
+use rustc_hash::FxHashSet;
 use warpfold_ir::graph::{Block, Load, Nest, Op, Part, Value};
 
 /// Whether `load` reads the element at the nest's own row-major position.
@@ -9,8 +10,12 @@ pub(crate) fn is_positional(nest: &Nest, load: &Load) -> bool {
 
 /// The loads that `block` always makes at the nest's own position. A skeleton may make them for it, in bulk.
 pub fn streams<'a>(nest: &'a Nest, block: &'a Block) -> impl Iterator<Item = &'a Load> {
-    block.ops.iter().filter_map(|op| match op {
-        Op::Load(load) if load.token == block.token && is_positional(nest, load) => Some(load),
+    // An array that the block makes for itself does not exist until the block runs.
+    let own: FxHashSet<_> = block.ops.iter().flat_map(Op::results).collect();
+    block.ops.iter().filter_map(move |op| match op {
+        Op::Load(load) if load.token == block.token && is_positional(nest, load) && !own.contains(&load.array) => {
+            Some(load)
+        }
         _ => None,
     })
 }
