@@ -5,6 +5,7 @@
 mod fuse_consumers;
 mod fuse_producers;
 mod hoist;
+mod lift_sizes;
 mod prove_bounds;
 mod prune;
 mod simplify;
@@ -31,6 +32,7 @@ const PASSES: &[(&str, Pass)] = &[
     ("hoist", hoist::run),
     ("simplify", simplify::run),
     ("prune", prune::run),
+    ("lift-sizes", lift_sizes::run), // last: it leaves checks that nothing holds, which pruning would drop
 ];
 
 /// Runs every pass, showing each result to `observe`: debug builds check it there.

@@ -29,19 +29,8 @@ pub(crate) fn wanted_on_host(graph: &Graph) -> Vec<bool> {
 fn mark(ops: &[Op], types: &Types, wanted: &mut [bool]) {
     for op in ops.iter().rev() {
         if let Op::Nest(nest) = op {
-            wanted[nest.token.index()] = true;
-            // Inner nests count too: their arrays live in a workspace that the host allocates.
-            op.walk(&mut |inner| {
-                let Op::Nest(inner) = inner else { return };
-                let sizes_memory = std::ptr::eq(inner, nest) || !inner.stores.is_empty();
-                let shapes = inner.scatters.iter().flat_map(|scatter| &scatter.shape);
-                inner
-                    .extents
-                    .iter()
-                    .filter(|_| sizes_memory)
-                    .chain(shapes)
-                    .for_each(|size| wanted[size.index()] = true);
-            });
+            let sizes = nest.extents.iter().copied().chain(nest.result_extents()).chain(nest.workspace_extents());
+            sizes.chain([nest.token]).for_each(|value| wanted[value.index()] = true);
         } else if steers_arrays(op, types) {
             let mut blocks = Vec::new();
             op.parts(&mut |part| match part {

@@ -104,6 +104,26 @@ impl Nest {
         self.fold.iter().map(|fold| &fold.combiner).chain(self.scatters.iter().flat_map(|scatter| &scatter.combiner))
     }
 
+    /// The extents of the arrays that it makes.
+    pub fn result_extents(&self) -> impl Iterator<Item = Value> {
+        let stored = self.extents.iter().filter(|_| !self.stores.is_empty());
+        stored.chain(self.scatters.iter().flat_map(|scatter| &scatter.shape)).copied()
+    }
+
+    /// The same for the nests inside it, at any depth, whose arrays live in workspaces.
+    pub fn workspace_extents(&self) -> Vec<Value> {
+        let mut extents = Vec::new();
+        let blocks = self.combiners().map(|combiner| &combiner.block).chain([&self.body]);
+        for op in blocks.chain(self.scan().map(|scan| &scan.after)).flat_map(|block| &block.ops) {
+            op.walk(&mut |op| {
+                if let Op::Nest(inner) = op {
+                    extents.extend(inner.result_extents());
+                }
+            });
+        }
+        extents
+    }
+
     /// Whether each element of its results can be computed alone.
     pub fn is_map(&self) -> bool {
         self.fold.is_none() && self.scatters.is_empty() && self.stores.iter().all(|store| store.index == self.index)

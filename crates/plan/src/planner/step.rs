@@ -15,6 +15,12 @@ impl<'a> Planner<'a> {
         if !self.is_true(nest.token) {
             size = self.on_host(nest.token).select(size, 0);
         }
+        for extent in nest.workspace_extents() {
+            // One that has no home depends on the element, and the target refuses it.
+            if self.homes[extent.index()].is_some() {
+                self.on_host(extent);
+            }
+        }
         let mut outputs = FxHashMap::default();
         let mut output = |planner: &mut Self, value: Value, input: fn(Buffer) -> Input| {
             let buffer = planner.host.declare(planner.types.element(value));
