@@ -54,12 +54,12 @@ impl<'h> Task<'h> {
         if nest.extents.is_empty()
             || [&nest.body, nest.sink_block()].iter().any(|block| Traits::with_combiners(nest, block).needs_workspace)
         {
-            return Ok(draft(1)?.fit());
+            return Ok(draft(1)?.fit(self.tuning));
         }
         let (usual, first) = (self.vector_bytes / 4, draft(self.vector_bytes / 4)?);
         let lanes = (self.vector_bytes / c::widest_vector_element(&first.kernel))
             .min(self.tuning.count("cpu.lanes", 32).next_power_of_two());
-        Ok(if lanes == usual { first } else { draft(lanes)? }.fit())
+        Ok(if lanes == usual { first } else { draft(lanes)? }.fit(self.tuning))
     }
 
     /// How many elements a thread takes at a time: enough to be worth waking it for, in a bounded number of chunks.

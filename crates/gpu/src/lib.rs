@@ -49,7 +49,7 @@ impl<'h> Task<'h> {
         shape: BlockShape,
         write: impl FnOnce(&Job<'h, '_>),
     ) -> Result<Ready<'h>, Unsupported> {
-        Ok(Draft::new(self.step, self.host, Style::Gpu, name, shape, write)?.fit())
+        Ok(Draft::new(self.step, self.host, Style::Gpu, name, shape, write)?.fit(self.tuning))
     }
 
     /// Blocks of `smallest` threads or twice, or four times, as many, unless the tuning parameter `name` fixes one.

@@ -3,7 +3,10 @@
 use crate::Job;
 use warpfold_ir::kernel::{BlockShape, Kernel};
 use warpfold_kernel::Builder;
-use warpfold_plan::{Argument, Buffer, Host, HostVal, Step, Unsupported};
+use warpfold_plan::{Argument, Buffer, Host, HostVal, Step, Tuning, Unsupported};
+
+/// What the workspaces of a kernel's resident blocks may take together, unless one block alone needs more.
+const WORKSPACE_BYTES: i64 = 2 << 30;
 
 /// The few things that a lane does differently on the two kinds of machine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,10 +44,16 @@ impl<'h> Draft<'h> {
     }
 
     /// Adds the kernel to the plan, and has the host pick its block size.
-    pub fn fit(self) -> Ready<'h> {
+    pub fn fit(self, tuning: &Tuning) -> Ready<'h> {
         let Self { kernel, host, arguments, workspaces } = self;
         let kernel = host.add_kernel(kernel);
-        let (block, resident) = host.fit(kernel, &arguments);
+        let (block, mut resident) = host.fit(kernel, &arguments);
+        let budget = tuning.get("workspace_bytes", WORKSPACE_BYTES);
+        // Each term is capped, so that the sum cannot wrap.
+        let bytes = |&(buffer, len): &Workspace<'h>| (len * host.element_of(buffer).size() as i64).min(budget);
+        if let Some(lane_bytes) = workspaces.iter().map(bytes).reduce(|left, right| left + right) {
+            resident = resident.min((host.constant(budget) / block / lane_bytes.max(1)).max(1));
+        }
         Ready { block, resident, host, kernel, arguments, workspaces }
     }
 }
@@ -52,7 +61,7 @@ impl<'h> Draft<'h> {
 /// A kernel whose block size is known.
 pub struct Ready<'h> {
     pub block: HostVal<'h>,
-    /// How many blocks the device runs at once.
+    /// How many blocks the device runs at once, or fewer if their workspaces would take too much memory.
     pub resident: HostVal<'h>,
     host: &'h Host,
     kernel: usize,

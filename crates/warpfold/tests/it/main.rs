@@ -7,6 +7,7 @@ mod failures;
 mod folds;
 mod fusion;
 mod huge;
+mod inner;
 mod random;
 mod scalars;
 mod scatters;
