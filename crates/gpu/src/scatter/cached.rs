@@ -4,15 +4,15 @@
 //! Updates for it meet there; the rest go straight to global memory, as the table does at the end. There one field is
 //! swapped in, and several are written under a lock, so that they never mix.
 //!
-//! Threads that want one slot draw numbers and take turns between barriers. Spin locks in shared memory took several
-//! times as long.
+//! Threads that want one slot draw numbers and take turns between barriers. Spin locks in shared memory take twice
+//! as long.
 
 use super::{Scattering, atomic};
 use crate::Thread;
 use warpfold_ir::BinaryOp;
 use warpfold_ir::ScalarType::{self, Bool, I64, U32};
 use warpfold_ir::graph::Scatter;
-use warpfold_ir::kernel::{Length, Scope, Special};
+use warpfold_ir::kernel::{BlockShape, Length, Scope, Special};
 use warpfold_kernel::{Array, Val, Variables};
 use warpfold_lower::{Job, PrivateField, Update};
 use warpfold_plan::Unsupported;
@@ -29,7 +29,13 @@ pub(super) fn schedule(scattering: &Scattering) -> Result<(), Unsupported> {
     // An odd number, so that destinations a power of two apart get different slots.
     let slots = task.tuning.count("scatter.cache_slots", room).min(room) as u32 | 1;
     let locks = (types.len() > 1).then(|| task.host.declare(U32));
-    let kernel = task.kernel("scatter_cached", task.blocks("scatter.block", 128), |job| {
+    // At the end every block queues for the same locks, one trip to memory after another, so those want few blocks.
+    let shape = if locks.is_some() {
+        BlockShape { sizes: vec![512], resident: Some(1) }
+    } else {
+        task.blocks("scatter.block", 128)
+    };
+    let kernel = task.kernel("scatter_cached", shape, |job| {
         let (k, destinations, table) = (job.k, job.destinations(scatter), Table::new(job, scatter, &types, slots));
         let send = |position, values: &[_]| match locks {
             None => atomic::swap_in(destinations[0], position, |old| job.collide(scatter, &[old], values)[0]),
