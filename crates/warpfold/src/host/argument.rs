@@ -51,6 +51,8 @@ impl<'a> Call<'a> {
         self.check_shape(items.len(), shape)?;
         self.extents(shape);
         T::split_fields(items, &mut |ty, bytes| {
+            // Kernels trust the extents, so a wrong `Element` implementation must stop here.
+            assert_eq!(bytes.len(), items.len() * ty.size(), "a field has one value for each element");
             self.data.push(Datum::Array(self.engine.upload(ty, bytes).map_err(Error::from_runtime)?));
             Ok(())
         })
