@@ -14,7 +14,7 @@ use walk::Walker;
 use warpfold_ir::kernel::{Access, BlockShape};
 use warpfold_kernel::c;
 use warpfold_lower::{Draft, Ready, Style, Traits};
-use warpfold_plan::{Host, HostVal, Step, Target, Tuning, Unsupported};
+use warpfold_plan::{Host, HostVal, Step, Target, Tuning, Unsupported, Work};
 
 pub struct Cpu {
     pub vector_bytes: usize,
@@ -25,11 +25,11 @@ impl Target for Cpu {
     fn schedule(&self, step: &Step, host: &Host) -> Result<(), Unsupported> {
         let task =
             Task { step, host, size: host.value(step.size), vector_bytes: self.vector_bytes, tuning: &self.tuning };
-        match (&step.nest.fold, step.nest.scatters.as_slice()) {
-            (Some(fold), _) if fold.scan.is_some() => scan::schedule(&task, fold),
-            (Some(fold), _) => reduce::schedule(&task, fold),
-            (None, [scatter]) if !scatter.is_plain() => scatter::schedule(&task, scatter),
-            (None, _) => map::schedule(&task),
+        match step.work() {
+            Work::Map => map::schedule(&task),
+            Work::Reduce(fold) => reduce::schedule(&task, fold),
+            Work::Scan(fold) => scan::schedule(&task, fold),
+            Work::Scatter(scatter) => scatter::schedule(&task, scatter),
         }
     }
 }

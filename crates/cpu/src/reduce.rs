@@ -11,7 +11,7 @@ use warpfold_ir::kernel::{Scope, Special};
 use warpfold_lower::{Partial, PartialBuffers, Traits};
 use warpfold_plan::Unsupported;
 
-/// Independent totals that a cheap operator keeps, to hide its latency.
+/// Independent totals that a cheap operator keeps, each over its own part of a chunk: that hides its latency, and memory's.
 const ACCUMULATORS: usize = 4;
 
 pub(crate) fn schedule(task: &Task, fold: &Fold) -> Result<(), Unsupported> {

@@ -7,8 +7,6 @@ use warpfold_ir::kernel::Special;
 use warpfold_kernel::{Array, Builder, Val};
 use warpfold_lower::{Element, Job, Traits};
 
-const LINE_BYTES: usize = 64;
-
 pub(crate) struct Walker<'j, 'h, 'k> {
     pub job: &'j Job<'h, 'k>,
     pub k: &'k Builder,
@@ -28,7 +26,7 @@ pub(crate) struct Span<'k> {
 
 /// What one step of a walk visits.
 pub(crate) enum Visit<'k> {
-    /// Vectors of neighbours, one after the other.
+    /// A vector of neighbours from each part.
     Vectors(Vec<Element<'k>>),
     /// One element, the same in every lane.
     Single(Element<'k>),
@@ -69,12 +67,12 @@ impl<'j, 'h, 'k> Walker<'j, 'h, 'k> {
         Span { start, end: (start + each).min(len) }
     }
 
-    /// Walks `span` in order, up to `vectors` at a time, and row by row if `block` needs an index of several axes.
-    pub fn walk(&self, block: &Block, span: Span<'k>, vectors: usize, visit: impl Fn(Visit<'k>)) {
+    /// Walks `span` in order, or as up to `parts` side by side; row by row if `block` needs an index of several axes.
+    pub fn walk(&self, block: &Block, span: Span<'k>, parts: usize, visit: impl Fn(Visit<'k>)) {
         let (k, job) = (self.k, self.job);
         let streams: Vec<_> = job.streams(block).into_iter().map(|stream| stream.1).collect();
         let ([_, .., width], true) = (job.nest.extents.as_slice(), Traits::of(job.nest, block).uses_index) else {
-            return self.line(span, vectors, &streams, |position| job.element(position), visit);
+            return self.line(span, parts, &streams, |position| job.element(position), visit);
         };
         let first = job.element(span.start);
         let (&column, row) = first.index.split_last().expect("there are several axes");
@@ -114,24 +112,22 @@ impl<'j, 'h, 'k> Walker<'j, 'h, 'k> {
     fn line(
         &self,
         span: Span<'k>,
-        vectors: usize,
+        parts: usize,
         streams: &[Array<'k>],
         element: impl Fn(Val<'k>) -> Element<'k>,
         visit: impl Fn(Visit<'k>),
     ) {
-        let (k, step) = (self.k, vectors * self.lanes);
-        let mut rest = span.start;
+        let (k, mut rest) = (self.k, span.start);
         if self.lanes > 1 {
-            rest = span.end - (span.end - span.start) % step;
-            k.for_loop(span.start, rest, step, |first| {
-                for array in streams.iter().filter(|_| self.prefetch > 0) {
-                    let size = array.element().size();
-                    (0..step)
-                        .step_by(LINE_BYTES / size)
-                        .for_each(|offset| array.prefetch(first + (self.prefetch / size + offset)));
+            let part = (span.end - span.start) / (parts * self.lanes) * self.lanes;
+            rest = span.start + part * parts;
+            k.for_loop(span.start, span.start + part, self.lanes, |first| {
+                // Several parts keep the processor's own prefetcher busy, and asking as well only slows it.
+                for array in streams.iter().filter(|_| parts == 1 && self.prefetch > 0) {
+                    array.prefetch(first + self.prefetch / array.element().size());
                 }
                 let first = first + k.special(Special::Thread, I64);
-                visit(Visit::Vectors((0..vectors).map(|vector| element(first + vector * self.lanes)).collect()));
+                visit(Visit::Vectors((0..parts).map(|number| element(first + part * number)).collect()));
             });
         }
         k.for_loop(rest, span.end, 1, |position| visit(Visit::Single(element(position))));

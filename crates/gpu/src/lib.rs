@@ -14,7 +14,7 @@ use warpfold_ir::kernel::{BlockShape, Special, WARP};
 use warpfold_kernel::{Builder, Val};
 use warpfold_lower::{Draft, Job, Ready, Style};
 use warpfold_plan::occupancy::Limits;
-use warpfold_plan::{Host, HostVal, Step, Target, Tuning, Unsupported};
+use warpfold_plan::{Host, HostVal, Step, Target, Tuning, Unsupported, Work};
 
 pub struct Gpu {
     pub limits: Limits,
@@ -24,11 +24,11 @@ pub struct Gpu {
 impl Target for Gpu {
     fn schedule(&self, step: &Step, host: &Host) -> Result<(), Unsupported> {
         let task = Task { step, host, size: host.value(step.size), limits: &self.limits, tuning: &self.tuning };
-        match (&step.nest.fold, step.nest.scatters.as_slice()) {
-            (Some(fold), _) if fold.scan.is_some() => scan::schedule(&task),
-            (Some(fold), _) => reduce::schedule(&task, fold),
-            (None, [scatter]) if !scatter.is_plain() => scatter::schedule(&task, scatter),
-            (None, _) => map::schedule(&task),
+        match step.work() {
+            Work::Map => map::schedule(&task),
+            Work::Reduce(fold) => reduce::schedule(&task, fold),
+            Work::Scan(_) => scan::schedule(&task),
+            Work::Scatter(scatter) => scatter::schedule(&task, scatter),
         }
     }
 }

@@ -14,4 +14,4 @@ mod target;
 pub use host::{Host, HostVal, Size};
 pub use plan::{Argument, Buffer, COUNTERS, FAILURE_WORDS, Instr, Plan, Register, Slot};
 pub use planner::plan;
-pub use target::{Input, Step, Target, Tuning, Unsupported};
+pub use target::{Input, Step, Target, Tuning, Unsupported, Work};

@@ -3,7 +3,7 @@
 use crate::{Buffer, Host, HostVal, Register};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
-use warpfold_ir::graph::{Nest, Op, Types, Value};
+use warpfold_ir::graph::{Fold, Nest, Op, Scatter, Types, Value};
 use warpfold_ir::{Origin, Scalar};
 
 /// A kind of machine.
@@ -41,7 +41,25 @@ impl Input {
     }
 }
 
+/// The hardest part of a nest, which picks its skeleton.
+pub enum Work<'a> {
+    /// Stores, and scatters that are plain.
+    Map,
+    Reduce(&'a Fold),
+    Scan(&'a Fold),
+    Scatter(&'a Scatter),
+}
+
 impl Step<'_> {
+    pub fn work(&self) -> Work<'_> {
+        match (&self.nest.fold, self.nest.scatters.as_slice()) {
+            (Some(fold), _) if fold.scan.is_some() => Work::Scan(fold),
+            (Some(fold), _) => Work::Reduce(fold),
+            (None, [scatter]) if !scatter.is_plain() => Work::Scatter(scatter),
+            (None, _) => Work::Map,
+        }
+    }
+
     /// The number of elements in a shape of the nest or of one of its scatters, which the host always knows.
     /// It is 0 if the step has no elements, because the shapes of a step that is skipped have passed no check.
     pub fn size_of<'h>(&self, shape: &[Value], host: &'h Host) -> HostVal<'h> {
