@@ -66,10 +66,12 @@ impl<'h> Task<'h> {
     fn chunk(&self) -> HostVal<'h> {
         const MAX_CHUNKS: i64 = 4096;
         let traits = Traits::with_combiners(self.step.nest, &self.step.nest.body);
-        let by_cost = if traits.loops { 1 } else { (1 << 18) / traits.cost };
-        // An odd number of 64s keeps vectors aligned, and the runs of neighbouring lanes in different cache sets.
-        let (least, unit) = (self.tuning.count("cpu.chunk", by_cost) as i64, if traits.loops { 16 } else { 64 });
-        (self.size.div_ceil(MAX_CHUNKS).max(least).div_ceil(2 * unit) * 2 + 1) * unit
+        let least = self.tuning.count("cpu.chunk", if traits.loops { 1 } else { (1 << 18) / traits.cost }) as i64;
+        // Each chunk restarts the prefetchers, so chunks grow while there are still plenty to share out.
+        let len = (self.size / 64).min(4 * least).max(least).max(self.size.div_ceil(MAX_CHUNKS));
+        // An odd number of units keeps vectors aligned, and the runs of neighbouring lanes in different cache sets.
+        let unit = if traits.loops { 16 } else { 64 };
+        (len.div_ceil(2 * unit) * 2 + 1) * unit
     }
 
     /// Schedules a version for stores that are read again soon, and one for those that would only flush the caches.

@@ -379,3 +379,15 @@ fn device_names_parse_in_any_case() -> Outcome {
     }
     Ok(())
 }
+
+/// Its kernel takes 600 pointers, which is past the 4 KB that older CUDA compilers allow.
+#[test]
+fn an_element_of_hundreds_of_fields() -> Outcome {
+    let rows: Vec<[i32; 300]> = (0..3).map(|row| std::array::from_fn(|field| 1000 * row + field as i32)).collect();
+    let expected: Vec<_> = rows.iter().map(|row| row.map(|field| -field)).collect();
+    on_every_device(|device| {
+        let negate = device.compile(|rows: Vector<[i32; 300]>| rows.map(|row| row.map(|field| -field)))?;
+        assert_eq!(negate.run(&rows)?.to_vec()?, expected);
+        Ok(())
+    })
+}
