@@ -28,7 +28,7 @@ impl Target for Cpu {
         match step.work() {
             Work::Map => map::schedule(&task),
             Work::Reduce(fold) => reduce::schedule(&task, fold),
-            Work::Scan(fold) => scan::schedule(&task, fold),
+            Work::Scan => scan::schedule(&task),
             Work::Scatter(scatter) => scatter::schedule(&task, scatter),
         }
     }

@@ -6,7 +6,6 @@
 use crate::Task;
 use crate::walk::{Span, Visit, Walker};
 use warpfold_ir::ScalarType::U32;
-use warpfold_ir::graph::Fold;
 use warpfold_ir::kernel::{Access, Length, Scope};
 use warpfold_kernel::{Array, Val};
 use warpfold_lower::{Partial, PartialArrays, PartialBuffers};
@@ -20,8 +19,8 @@ const GROUP: usize = 128;
 /// How often a thread looks for its turn before it starts to give up the core, which is slow to get back.
 const EAGER_POLLS: i64 = 2000;
 
-pub(crate) fn schedule(task: &Task, fold: &Fold) -> Result<(), Unsupported> {
-    let bytes: usize = fold.items.iter().map(|&item| task.step.types.element(item).size()).sum();
+pub(crate) fn schedule(task: &Task) -> Result<(), Unsupported> {
+    let bytes: usize = task.step.item_sizes().sum();
     let chunk = task.tuning.count("cpu.chunk", SCRATCH_BYTES / bytes).min(1 << 20).next_multiple_of(64);
     task.by_output_size(|access| {
         let carry = PartialBuffers::declare(task.step, task.host);

@@ -27,7 +27,7 @@ impl Target for Gpu {
         match step.work() {
             Work::Map => map::schedule(&task),
             Work::Reduce(fold) => reduce::schedule(&task, fold),
-            Work::Scan(_) => scan::schedule(&task),
+            Work::Scan => scan::schedule(&task),
             Work::Scatter(scatter) => scatter::schedule(&task, scatter),
         }
     }

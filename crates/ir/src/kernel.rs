@@ -313,6 +313,13 @@ impl Kernel {
         mutable
     }
 
+    /// If it has one, no buffer that changes may be `restrict`: a compiler could move accesses to it past the fence.
+    pub fn has_fence(&self) -> bool {
+        let mut found = false;
+        walk(&self.body, &mut |stmt| found |= matches!(stmt, Stmt::Fence(_)));
+        found
+    }
+
     /// The bytes of shared memory for a block of `threads`: the arrays in order, each padded to [`ALIGNMENT`].
     pub fn shared_bytes(&self, threads: u32, param: impl Fn(u32) -> u64) -> u64 {
         let bytes = |array: &SharedArray| array.len.elements(threads, &param) * array.element.size() as u64;

@@ -136,9 +136,7 @@ impl<'k> Job<'_, 'k> {
 
     /// Whether the step has a loop whose length a spoilt value could decide.
     pub(crate) fn may_run_long(&self) -> bool {
-        let nest = self.nest;
-        let blocks = nest.combiners().map(|combiner| &combiner.block).chain([&nest.body, nest.sink_block()]);
-        blocks.flat_map(|block| &block.ops).any(|op| {
+        self.nest.ops().any(|op| {
             op.any(|op| match op {
                 Op::Loop(repeated) => {
                     !matches!(repeated.repeat, Repeat::Count { count, .. } if self.is_from_host(count))

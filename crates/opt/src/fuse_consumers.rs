@@ -6,7 +6,7 @@
 
 use crate::{MAX_KERNEL_OPS, sizes::Sizes};
 use rustc_hash::{FxHashMap, FxHashSet};
-use warpfold_ir::graph::{Graph, Nest, Op, Part, Scatter, Storage, Value};
+use warpfold_ir::graph::{Graph, Nest, Op, Scatter, Storage, Value};
 
 pub(crate) fn run(graph: &mut Graph) {
     let mut sizes = Sizes::new(graph);
@@ -18,11 +18,7 @@ fn list(ops: &mut Vec<Op>, sizes: &mut Sizes, outermost: bool) {
     // For each result of a scan, where the scan is in `out`; and the scans that something has read.
     let (mut scans, mut pinned) = (FxHashMap::<Value, usize>::default(), FxHashSet::default());
     for mut op in std::mem::take(ops) {
-        op.parts_mut(&mut |part| {
-            if let Part::Ops(inner) = part {
-                list(inner, sizes, false);
-            }
-        });
+        op.each_list(|inner| list(inner, sizes, false));
         let read: Vec<usize> = op.free_values().iter().filter_map(|value| scans.get(value).copied()).collect();
         let can_follow = |&&position: &&usize| matches!(&out[position], Some(scan) if !pinned.contains(&position) && can_follow(scan, &op, sizes));
         if let Some(&position) = read.iter().find(can_follow)
@@ -50,8 +46,7 @@ fn can_follow(scan_op: &Op, reader_op: &Op, sizes: &mut Sizes) -> bool {
     if !is_simple || !runs_alike || !one_order || !sizes.same(&scan.extents, &reader.extents) {
         return false;
     }
-    let mut size = 0;
-    scan.sink_block().ops.iter().chain(&reader.body.ops).for_each(|op| op.walk(&mut |_| size += 1));
+    let size: usize = scan.sink_block().ops.iter().chain(&reader.body.ops).map(Op::count).sum();
     if scan.storage == Storage::Requested || size > MAX_KERNEL_OPS {
         return false;
     }

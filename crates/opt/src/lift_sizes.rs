@@ -4,7 +4,7 @@
 //! hoisted, as with `n / k` in a branch. The check stays where it is; unchecked, a division by zero does no harm.
 
 use rustc_hash::FxHashSet;
-use warpfold_ir::graph::{Graph, Op, Part, Value};
+use warpfold_ir::graph::{Graph, Op, Value};
 
 pub(crate) fn run(graph: &mut Graph) {
     list(&mut graph.body.ops);
@@ -18,18 +18,10 @@ fn list(ops: &mut Vec<Op>) {
                 lift(&mut op, extents, ops);
             }
         } else {
-            each_list(&mut op, &mut list);
+            op.each_list(list);
         }
         ops.push(op);
     }
-}
-
-fn each_list(op: &mut Op, visit: &mut dyn FnMut(&mut Vec<Op>)) {
-    op.parts_mut(&mut |part| {
-        if let Part::Ops(ops) = part {
-            visit(ops);
-        }
-    });
 }
 
 /// Moves the invariant arithmetic that `extents` come from out of `nest`, to the end of `out`.
@@ -50,7 +42,7 @@ fn lift(nest: &mut Op, extents: Vec<Value>, out: &mut Vec<Op>) {
             needed.extend(operands);
         }
     }
-    each_list(nest, &mut |ops| extract(ops, &needed, &outside, out));
+    nest.each_list(|ops| extract(ops, &needed, &outside, out));
 }
 
 fn extract(ops: &mut Vec<Op>, needed: &FxHashSet<Value>, outside: &FxHashSet<Value>, out: &mut Vec<Op>) {
@@ -61,7 +53,7 @@ fn extract(ops: &mut Vec<Op>, needed: &FxHashSet<Value>, outside: &FxHashSet<Val
                 out.push(op);
             }
             _ => {
-                each_list(&mut op, &mut |inner| extract(inner, needed, outside, out));
+                op.each_list(|inner| extract(inner, needed, outside, out));
                 ops.push(op);
             }
         }

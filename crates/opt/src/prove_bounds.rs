@@ -6,7 +6,7 @@
 
 use rustc_hash::FxHashMap;
 use warpfold_ir::affine::Affine;
-use warpfold_ir::graph::{Graph, Op, Part, Repeat, Types, Value};
+use warpfold_ir::graph::{Graph, Op, Repeat, Types, Value};
 use warpfold_ir::{BinaryOp, CompareOp, MAX_ELEMENTS, ScalarOp};
 
 /// How many bounds one proof may substitute in a row.
@@ -95,11 +95,7 @@ impl Prover<'_> {
                 let last = self.form(count).plus(-1);
                 self.atom(index, (0, self.range(&last).1.clamp(0, most.into())), vec![], vec![last]);
             }
-            op.parts_mut(&mut |part| {
-                if let Part::Ops(ops) = part {
-                    self.list(ops);
-                }
-            });
+            op.each_list(|ops| self.list(ops));
             match *op {
                 Op::Const { result, value } if value.ty().is_integer() => {
                     _ = self.forms.insert(result, Affine::constant(value.int()))

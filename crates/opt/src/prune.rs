@@ -121,11 +121,7 @@ impl Live {
                 Op::Loop(repeated) => repeated.carried.retain(|field| self.has(field.state)),
                 Op::Nest(nest) => self.nest(nest),
             }
-            op.parts_mut(&mut |part| {
-                if let Part::Ops(ops) = part {
-                    self.sweep(ops);
-                }
-            });
+            op.each_list(|ops| self.sweep(ops));
         }
     }
 

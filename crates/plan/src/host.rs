@@ -219,4 +219,4 @@ macro_rules! operators {
     )*};
 }
 
-operators!(Add add => Add, Sub sub => Sub, Mul mul => Mul, Div div => Div, BitAnd bitand => And, Shl shl => Shl);
+operators!(Add add => Add, Sub sub => Sub, Mul mul => Mul, Div div => Div, BitAnd bitand => And);

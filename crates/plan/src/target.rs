@@ -46,14 +46,14 @@ pub enum Work<'a> {
     /// Stores, and scatters that are plain.
     Map,
     Reduce(&'a Fold),
-    Scan(&'a Fold),
+    Scan,
     Scatter(&'a Scatter),
 }
 
 impl Step<'_> {
     pub fn work(&self) -> Work<'_> {
         match (&self.nest.fold, self.nest.scatters.as_slice()) {
-            (Some(fold), _) if fold.scan.is_some() => Work::Scan(fold),
+            (Some(fold), _) if fold.scan.is_some() => Work::Scan,
             (Some(fold), _) => Work::Reduce(fold),
             (None, [scatter]) if !scatter.is_plain() => Work::Scatter(scatter),
             (None, _) => Work::Map,
@@ -65,6 +65,11 @@ impl Step<'_> {
     pub fn size_of<'h>(&self, shape: &[Value], host: &'h Host) -> HostVal<'h> {
         let on_host = |&extent| self.input(extent).and_then(|input| host.input(input)).expect("it is on the host");
         host.value(self.size).le(0).select(host.constant(0i64), host.product(shape.iter().map(on_host)))
+    }
+
+    /// The bytes of each field of the fold's items.
+    pub fn item_sizes(&self) -> impl Iterator<Item = usize> {
+        self.nest.fold.iter().flat_map(|fold| &fold.items).map(|&item| self.types.element(item).size())
     }
 
     pub fn input(&self, value: Value) -> Option<Input> {

@@ -6,7 +6,7 @@
 use crate::device::{Device, Memory};
 use crate::{Error, driver::Operand};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 use warpfold_ir::kernel::{BlockShape, Kernel, Special, WARP};
 use warpfold_ir::{Failure, Fault, Scalar, ScalarType};
 use warpfold_kernel::Builder;
@@ -46,9 +46,8 @@ impl Record {
             None => device.zeros(ScalarType::U64, FAILURE_WORDS)?,
         };
         for other in inherited.iter().skip(1) {
-            let kernel = inherit_kernel();
             let operands = [&memory, &other.memory].map(|memory| Operand::Memory(memory.block()));
-            device.module(&device.inherit, &kernel)?.launch(1, WARP, 0, &operands)?;
+            device.module(&device.inherit, &INHERIT_KERNEL)?.launch(1, WARP, 0, &operands)?;
         }
         let mut tables: Vec<_> = inherited.iter().flat_map(|record| &record.tables).chain([table]).cloned().collect();
         tables.retain(|table| !table.faults.is_empty());
@@ -76,6 +75,8 @@ impl Record {
         matches!(self.verdict.get(), Some(None))
     }
 }
+
+static INHERIT_KERNEL: LazyLock<Kernel> = LazyLock::new(inherit_kernel);
 
 /// Copies the second record over the first, unless the first holds a failure.
 fn inherit_kernel() -> Kernel {

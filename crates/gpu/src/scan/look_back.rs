@@ -9,7 +9,7 @@
 //! Nodes lie apart: packed densely, the polling of neighbours slows a scan by a tenth.
 
 use crate::{Task, Thread};
-use warpfold_ir::ScalarType::{self, Bool, I64, U32, U64};
+use warpfold_ir::ScalarType::{self, I64, U32, U64};
 use warpfold_ir::UnaryOp;
 use warpfold_ir::kernel::{Access, Length, Scope, Special, WARP};
 use warpfold_kernel::{Array, Val};
@@ -22,8 +22,8 @@ const NODE_WORDS: usize = 8;
 const DIGIT: u32 = WARP.ilog2();
 const MAX_LEVELS: u32 = u32::BITS.div_ceil(DIGIT);
 
-fn words_of(types: impl IntoIterator<Item = ScalarType>) -> usize {
-    types.into_iter().map(|ty| ty.size().div_ceil(4)).sum()
+fn words_in(bytes: usize) -> usize {
+    bytes.div_ceil(4)
 }
 
 /// The memory of the tree.
@@ -36,8 +36,7 @@ pub(super) struct Tree {
 
 impl Tree {
     pub fn declare(task: &Task) -> Self {
-        let items = task.step.nest.fold.iter().flat_map(|fold| &fold.items);
-        let words = words_of(items.map(|&item| task.step.types.element(item)));
+        let words: usize = task.step.item_sizes().map(words_in).sum();
         Self { words: task.host.declare(U64), stride: words.next_multiple_of(NODE_WORDS) }
     }
 
@@ -128,8 +127,8 @@ impl<'j, 'h, 'k> LookBack<'j, 'h, 'k> {
 
     fn publish(&self, node: Val<'k>, values: &[Val<'k>]) {
         let words = values.iter().flat_map(|&value| {
-            let bits = if value.ty() == Bool { value } else { value.bitcast(value.ty().unsigned()) }.cast(U64);
-            [(bits & u32::MAX) | TAG, (bits >> 32) | TAG].into_iter().take(words_of([value.ty()]))
+            let bits = value.bitcast(value.ty().unsigned()).cast(U64);
+            [(bits & u32::MAX) | TAG, (bits >> 32) | TAG].into_iter().take(words_in(value.ty().size()))
         });
         let start = self.start_of(node);
         for (pair, words) in words.collect::<Vec<_>>().chunks(2).enumerate() {
@@ -138,7 +137,8 @@ impl<'j, 'h, 'k> LookBack<'j, 'h, 'k> {
     }
 
     fn wait_for(&self, node: Val<'k>) -> Vec<Val<'k>> {
-        let (k, start, count) = (self.job.k, self.start_of(node), words_of(self.types.iter().copied()));
+        let (k, start, count) =
+            (self.job.k, self.start_of(node), self.types.iter().map(|ty| words_in(ty.size())).sum());
         let seen = k.variables(&k.zeros(&vec![U64; count]));
         let is_incomplete = || {
             let pair = |word: usize| self.nodes.load_pack(start + word, (count - word).min(2), Access::Relaxed);
@@ -151,7 +151,7 @@ impl<'j, 'h, 'k> LookBack<'j, 'h, 'k> {
         let mut next = || words.next().expect("there is a word for every 4 bytes") & u32::MAX;
         let field = |&ty: &ScalarType| {
             let bits = if ty.size() == 8 { next() | (next() << 32) } else { next() };
-            if ty == Bool { bits.cast(Bool) } else { bits.cast(ty.unsigned()).bitcast(ty) }
+            bits.cast(ty.unsigned()).bitcast(ty)
         };
         self.types.iter().map(field).collect()
     }

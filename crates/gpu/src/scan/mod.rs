@@ -25,7 +25,7 @@ pub(crate) fn schedule(task: &Task) -> Result<(), Unsupported> {
     let staging = Staging::new(task.step);
     let layout = Layout::new(task, &staging);
     let tree = Tree::declare(task);
-    let shape = BlockShape { sizes: vec![layout.threads], resident: layout.resident };
+    let shape = BlockShape { sizes: vec![layout.threads], resident: Some(layout.resident) };
     let kernel = task.kernel("scan", shape, |job| {
         let thread = Thread::new(job.k);
         let number = take_ticket(job, thread);

@@ -3,7 +3,7 @@
 use super::staging::Staging;
 use crate::sweep::{copies, pack_for};
 use crate::{Task, Thread};
-use warpfold_ir::ScalarType::{self, Bool, I64, U32};
+use warpfold_ir::ScalarType::{I64, U32};
 use warpfold_ir::graph::{Block, Value};
 use warpfold_ir::kernel::{Access, Length, WARP};
 use warpfold_kernel::{Array, Val};
@@ -15,7 +15,7 @@ const LINE_BYTES: usize = 128;
 pub(super) struct Layout {
     pub threads: u32,
     /// How many blocks a multiprocessor must have registers for.
-    pub resident: Option<u32>,
+    pub resident: u32,
     /// Elements a thread: `pack` times an odd number, so that the threads' runs start in different banks.
     run: usize,
     pack: usize,
@@ -33,8 +33,7 @@ impl Layout {
         let room = (budget / bytes / threads).clamp(1, task.tuning.count("scan.items", 44));
         let pack = if room >= 12 || room == 4 { 4 } else { 1 };
         let run = pack * ((room / pack - 1) | 1);
-        let state: usize =
-            nest.fold.iter().flat_map(|fold| &fold.items).map(|&item| task.step.types.element(item).size()).sum();
+        let state: usize = task.step.item_sizes().sum();
         // A wide state or a large body would spill under the bound that keeps four tiles in flight.
         let is_light = state <= 32
             && [&nest.body, nest.sink_block()].iter().all(|block| copies(Traits::with_combiners(nest, block), 4) == 4);
@@ -44,7 +43,7 @@ impl Layout {
             1
         };
         let prefetch = task.tuning.get("scan.prefetch_bytes", 4 << 20).max(0) as usize;
-        Self { threads: threads as u32, resident: Some(blocks), run, pack, prefetch }
+        Self { threads: threads as u32, resident: blocks, run, pack, prefetch }
     }
 
     pub fn elements(self) -> usize {
@@ -139,11 +138,11 @@ impl<'j, 'h, 'k> Tile<'j, 'h, 'k> {
     fn give(&self, slot: usize, offset: Val<'k>, value: Value, elements: &mut [Element<'k>]) {
         let (ty, loaded) =
             (self.job.step.types.element(value), self.slots[slot].load_pack(offset, elements.len(), Access::Plain));
-        elements.iter_mut().zip(loaded).for_each(|(element, bits)| element.given.push((value, reinterpret(bits, ty))));
+        elements.iter_mut().zip(loaded).for_each(|(element, bits)| element.given.push((value, bits.bitcast(ty))));
     }
 
     fn keep(&self, slot: usize, offset: Val<'k>, values: impl Iterator<Item = Val<'k>>) {
-        let bits: Vec<_> = values.map(|value| reinterpret(value, self.staging.slots[slot])).collect();
+        let bits: Vec<_> = values.map(|value| value.bitcast(self.staging.slots[slot])).collect();
         self.slots[slot].store_pack(offset, &bits, Access::Plain);
     }
 
@@ -211,8 +210,4 @@ impl<'j, 'h, 'k> Tile<'j, 'h, 'k> {
             self.job.sink(&[elements], Access::Plain);
         });
     }
-}
-
-fn reinterpret(value: Val, ty: ScalarType) -> Val {
-    if ty == Bool || value.ty() == Bool { value.cast(ty) } else { value.bitcast(ty) }
 }

@@ -1,6 +1,6 @@
 //! Changing an element that other threads may be changing: by a hardware atomic, by compare-and-swap, or under a lock.
 
-use warpfold_ir::ScalarType::{self, Bool, F32};
+use warpfold_ir::ScalarType::{self, F32};
 use warpfold_ir::kernel::Scope;
 use warpfold_ir::{BinaryOp, UnaryOp};
 use warpfold_kernel::{Array, Val};
@@ -29,9 +29,7 @@ pub(super) fn combine<'k>(op: BinaryOp, array: Array<'k>, index: Val<'k>, value:
 /// Replaces an element by `change` of it, trying again for as long as another thread gets there first.
 pub(super) fn swap_in<'k>(array: Array<'k>, index: Val<'k>, change: impl FnOnce(Val<'k>) -> Val<'k>) {
     let k = index.builder();
-    let differs = |a: Val<'k>, b: Val<'k>| {
-        if a.ty() == Bool { a.ne(b) } else { a.bitcast(a.ty().unsigned()).ne(b.bitcast(b.ty().unsigned())) }
-    };
+    let differs = |a: Val<'k>, b: Val<'k>| a.bitcast(a.ty().unsigned()).ne(b.bitcast(b.ty().unsigned()));
     let seen = k.variables(&[array.load_relaxed(index)]);
     let was_overtaken = || {
         let old = seen.get()[0];

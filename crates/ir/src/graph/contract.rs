@@ -4,7 +4,7 @@
 //! every device rounds alike, whatever is fused. Only arithmetic counts as a use: returning a product changes nothing.
 //! Equal products count as one, so that `x * x - x * x` is zero.
 
-use super::{Graph, Op, Part, Types, Value};
+use super::{Graph, Op, Types, Value};
 use crate::{BinaryOp, ScalarOp, UnaryOp};
 use rustc_hash::FxHashMap;
 
@@ -30,11 +30,7 @@ pub fn contract(graph: &mut Graph) {
 
 fn rewrite(ops: &mut Vec<Op>, types: &mut Types, products: &FxHashMap<Value, Factors>) {
     for mut op in std::mem::take(ops) {
-        op.parts_mut(&mut |part| {
-            if let Part::Ops(inner) = part {
-                rewrite(inner, types, products);
-            }
-        });
+        op.each_list(|inner| rewrite(inner, types, products));
         if let Op::Scalar { op: sum @ ScalarOp::Binary(BinaryOp::Add | BinaryOp::Sub), operands, .. } = &mut op {
             let subtracts = *sum == BinaryOp::Sub.into();
             let mut signed = |value| {

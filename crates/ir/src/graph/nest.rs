@@ -104,6 +104,12 @@ impl Nest {
         self.fold.iter().map(|fold| &fold.combiner).chain(self.scatters.iter().flat_map(|scatter| &scatter.combiner))
     }
 
+    /// The operations of all its blocks.
+    pub fn ops(&self) -> impl Iterator<Item = &Op> {
+        let blocks = self.combiners().map(|combiner| &combiner.block).chain([&self.body]);
+        blocks.chain(self.scan().map(|scan| &scan.after)).flat_map(|block| &block.ops)
+    }
+
     /// The extents of the arrays that it makes.
     pub fn result_extents(&self) -> impl Iterator<Item = Value> {
         let stored = self.extents.iter().filter(|_| !self.stores.is_empty());
@@ -113,8 +119,7 @@ impl Nest {
     /// The same for the nests inside it, at any depth, whose arrays live in workspaces.
     pub fn workspace_extents(&self) -> Vec<Value> {
         let mut extents = Vec::new();
-        let blocks = self.combiners().map(|combiner| &combiner.block).chain([&self.body]);
-        for op in blocks.chain(self.scan().map(|scan| &scan.after)).flat_map(|block| &block.ops) {
+        for op in self.ops() {
             op.walk(&mut |op| {
                 if let Op::Nest(inner) = op {
                     extents.extend(inner.result_extents());

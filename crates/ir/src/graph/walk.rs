@@ -208,6 +208,22 @@ impl Op {
         }
     }
 
+    /// Shows each list of operations directly inside this one.
+    pub fn each_list(&mut self, mut visit: impl FnMut(&mut Vec<Op>)) {
+        self.parts_mut(&mut |part| {
+            if let Part::Ops(ops) = part {
+                visit(ops);
+            }
+        });
+    }
+
+    /// How many operations this is, with those inside it.
+    pub fn count(&self) -> usize {
+        let mut count = 0;
+        self.walk(&mut |_| count += 1);
+        count
+    }
+
     /// Whether `test` holds for this operation or for one inside it.
     pub fn any(&self, test: impl Fn(&Op) -> bool) -> bool {
         let mut found = false;

@@ -85,8 +85,13 @@ impl<'k> Val<'k> {
         self.apply(ScalarOp::Cast(to))
     }
 
+    /// The same bytes as another type of their size. A `Bool` is the byte 0 or 1.
     pub fn bitcast(self, to: ScalarType) -> Self {
-        if to == self.ty { self } else { self.apply(ScalarOp::Bitcast(to)) }
+        if to == self.ty || [to, self.ty].contains(&ScalarType::Bool) {
+            self.cast(to)
+        } else {
+            self.apply(ScalarOp::Bitcast(to))
+        }
     }
 
     /// `then` if this is true, or else `otherwise`.

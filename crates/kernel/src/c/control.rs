@@ -11,9 +11,6 @@ use warpfold_ir::{BinaryOp, CompareOp, ScalarOp, ScalarType, UnaryOp};
 /// The most operations that are cheaper to run for nothing than to guard with a branch that may be mispredicted.
 const SPECULATED_OPERATIONS: usize = 16;
 
-/// The most statements that are worth repeating for every lane.
-const UNROLLED_STATEMENTS: usize = 24;
-
 /// The statements before and after a loop, in the list that holds it.
 type Neighbours<'s> = [&'s [Stmt]; 2];
 
@@ -111,21 +108,16 @@ impl Printer<'_> {
     }
 
     pub fn each_lane(&mut self, body: &[Stmt]) {
-        let (mut differs, mut size) = (false, 0);
+        let mut differs = false;
         walk(body, &mut |stmt| {
             differs |= match stmt {
                 Stmt::Special { which, .. } => *which == Special::Thread,
                 Stmt::Get { var, .. } => !self.classes.var(*var).is_uniform(),
                 _ => !self.classes.all_uniform(&stmt.operands()),
             };
-            size += match stmt {
-                Stmt::Const { .. } => 0,
-                Stmt::While { .. } | Stmt::For { .. } | Stmt::Atomic { .. } => UNROLLED_STATEMENTS + 1,
-                _ => 1,
-            };
         });
         if differs && !self.in_lane {
-            self.for_active_lanes(size <= UNROLLED_STATEMENTS, |this| this.statements(body));
+            self.for_active_lanes(false, |this| this.statements(body));
         } else {
             self.statements(body);
         }

@@ -7,13 +7,9 @@ use super::scalar::c_type;
 use warpfold_ir::kernel::{ALIGNMENT, Access, Kernel, Length, Memory, Param, Stmt, walk};
 
 pub fn wrap(kernel: &Kernel, lanes: u32, body: &str) -> String {
-    let (mut has_fence, mut streams) = (false, false);
-    walk(&kernel.body, &mut |stmt| {
-        has_fence |= matches!(stmt, Stmt::Fence(_));
-        streams |= matches!(stmt, Stmt::Store { access: Access::Streaming, .. });
-    });
-    // A fence shows that other threads write too, and `restrict` would let the compiler move accesses across it.
-    let restrict = if has_fence { "" } else { "restrict " };
+    let mut streams = false;
+    walk(&kernel.body, &mut |stmt| streams |= matches!(stmt, Stmt::Store { access: Access::Streaming, .. }));
+    let restrict = if kernel.has_fence() { "" } else { "restrict " };
     let mut params = vec![("u32 block".to_string(), "block".to_string()), ("u32 grid".into(), "grid".into())];
     for ((position, param), is_mutable) in (0..).zip(&kernel.params).zip(kernel.mutable_params()) {
         params.push(match *param {

@@ -4,7 +4,7 @@ mod expression;
 mod memory;
 
 use std::fmt::Write;
-use warpfold_ir::kernel::{ALIGNMENT, Kernel, Length, Param, Reg, Scope, Source, Special, Stmt, WARP, walk};
+use warpfold_ir::kernel::{ALIGNMENT, Kernel, Length, Param, Reg, Scope, Source, Special, Stmt, WARP};
 
 const PRELUDE: &str = include_str!("prelude.cuh");
 
@@ -47,12 +47,10 @@ impl Printer<'_> {
     fn signature(&mut self) {
         let Kernel { params, shape, name: entry, .. } = self.kernel;
         let mutable = self.kernel.mutable_params();
-        let mut has_fence = false;
-        walk(&self.kernel.body, &mut |stmt| has_fence |= matches!(stmt, Stmt::Fence(_)));
+        let has_fence = self.kernel.has_fence();
         let param = |(position, param): (usize, &Param)| match *param {
             Param::Scalar(reg) => format!("{} {}", self.kernel.type_of(reg), name(reg)),
             Param::Buffer(element) if !mutable[position] => format!("const {element} *__restrict__ g{position}"),
-            // The compiler may move an access through a restricted pointer past a fence.
             Param::Buffer(element) if has_fence => format!("{element} *g{position}"),
             Param::Buffer(element) => format!("{element} *__restrict__ g{position}"),
         };

@@ -29,11 +29,7 @@ fn record(ops: &mut [Op], stored: &FxHashMap<Value, Storage>) {
         if let Op::Nest(nest) = op {
             nest.storage = stored.get(&nest.body.token).copied().unwrap_or(Storage::Undecided);
         }
-        op.parts_mut(&mut |part| {
-            if let Part::Ops(ops) = part {
-                record(ops, stored);
-            }
-        });
+        op.each_list(|ops| record(ops, stored));
     }
 }
 
@@ -176,8 +172,7 @@ impl<'a> Decider<'a> {
 
     /// The copies that are made of `nest`, unless it stays.
     fn decide(&mut self, nest: &Nest, op: &Op) -> Option<Vec<Instance>> {
-        let mut size = 0;
-        op.walk(&mut |_| size += 1);
+        let size = op.count();
         let storage = match self.maps.get_mut(&nest.body.token) {
             None => Storage::Scanned,
             Some(map) if nest.storage == Storage::Requested && !map.is_ragged => Storage::Requested,
