@@ -10,7 +10,7 @@ use clap::builder::PossibleValuesParser;
 use measure::{Bench, Scale};
 use std::{path::PathBuf, process::ExitCode};
 use warpfold::{Config, DeviceKind};
-use workloads::WORKLOADS;
+use workloads::{probes, with_peers};
 
 #[derive(Parser)]
 #[command(about = "Times warpfold on the workloads of bench/peers; pipe the lines to bench/peers/verify.py")]
@@ -21,8 +21,11 @@ struct Options {
     #[arg(long, value_enum, default_value = "check")]
     scale: Scale,
     /// Run only these workloads
-    #[arg(long, value_delimiter = ',', value_parser = PossibleValuesParser::new(WORKLOADS.iter().map(|workload| workload.0)))]
+    #[arg(long, value_delimiter = ',', value_parser = PossibleValuesParser::new(with_peers().iter().chain(&probes()).map(|workload| workload.0)))]
     only: Vec<String>,
+    /// Run the workloads that have no peer, in place of the others
+    #[arg(long)]
+    probes: bool,
     /// Keep compiled kernels here, so that a second run's `compile_ms` is the time to load them
     #[arg(long)]
     cache: Option<PathBuf>,
@@ -49,11 +52,14 @@ fn run(options: &Options) -> Result<(), Box<dyn std::error::Error>> {
         .iter()
         .map(|tuning| Ok((tuning.as_str(), options.config(tuning)?)))
         .collect::<Result<Vec<_>, String>>()?;
-    for &(name, workload) in WORKLOADS {
-        if options.only.is_empty() || options.only.iter().any(|only| only == name) {
-            workload(&Bench { name, scale: options.scale, configs: &configs })
-                .map_err(|error| format!("{name}: {error}"))?;
-        }
+    let mut chosen = if options.probes { probes() } else { with_peers() };
+    if !options.only.is_empty() {
+        chosen = [with_peers(), probes()].concat();
+        chosen.retain(|workload| options.only.iter().any(|only| only == workload.0));
+    }
+    for (name, workload) in chosen {
+        workload(&Bench { name, scale: options.scale, configs: &configs })
+            .map_err(|error| format!("{name}: {error}"))?;
     }
     Ok(())
 }

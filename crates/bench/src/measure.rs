@@ -25,11 +25,21 @@ pub struct Bench<'a> {
 impl Bench<'_> {
     /// The length of a vector that has `2^full` elements at full scale.
     pub fn len(&self, full: u32) -> usize {
+        self.pick(1 << full, 1 << (full - 4), 100_003)
+    }
+
+    /// One of three, for the scales `full`, `cpu` and `check`.
+    pub fn pick<T>(&self, full: T, cpu: T, check: T) -> T {
         match self.scale {
-            Scale::Check => 100_003,
-            Scale::Cpu => 1 << (full - 4),
-            Scale::Full => 1 << full,
+            Scale::Check => check,
+            Scale::Cpu => cpu,
+            Scale::Full => full,
         }
+    }
+
+    /// The rows and columns of a picture.
+    pub fn image(&self) -> [usize; 2] {
+        self.pick([16384; 2], [4096; 2], [301, 517])
     }
 
     pub fn measure<Inputs, Signature, Results>(

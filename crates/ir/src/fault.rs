@@ -59,6 +59,12 @@ pub enum FaultKind {
     SizeMismatch,
     /// The shape of an array that should have had an element.
     Empty,
+    /// A range's start, end and step, against the extent of its axis.
+    InvalidSlice,
+    /// A segment's number, start and end, against the length of what is cut up.
+    InvalidSegment,
+    /// A group's number and the length that it was given.
+    InvalidLength,
 }
 
 impl FaultKind {
@@ -67,6 +73,7 @@ impl FaultKind {
         match self {
             Self::OutOfBounds | Self::DivisionByZero => false,
             Self::ShapeMismatch | Self::InvalidShape | Self::SizeMismatch | Self::Empty => true,
+            Self::InvalidSlice | Self::InvalidSegment | Self::InvalidLength => true,
         }
     }
 }

@@ -82,8 +82,8 @@ pub enum Error {
 
     /// Two arrays that are walked together differ in shape.
     #[error(
-        "{at}: `{operation}` needs equal shapes, but got {left:?} and {right:?}; nothing is broadcast or cut, but \
-         `backpermute` can do either"
+        "{at}: `{operation}` needs equal shapes, but got {left:?} and {right:?}; `zip_truncated` keeps the part they \
+         share, and `broadcast` repeats"
     )]
     #[non_exhaustive]
     ShapeMismatch {
@@ -142,6 +142,76 @@ pub enum Error {
         operation: Box<str>,
         /// The array's shape.
         shape: Vec<i64>,
+    },
+
+    /// A range does not lie within its axis, or has a step of zero.
+    #[error(
+        "{at}: `{operation}` got the range {start}..{end} with step {step}, on an axis of {extent}; it needs \
+         0 <= start <= end <= extent and a step that is not zero (`take` and `skip` clamp instead)"
+    )]
+    #[non_exhaustive]
+    InvalidSlice {
+        /// Where the operation was written.
+        at: Location,
+        /// Its name.
+        operation: Box<str>,
+        /// The range's first index.
+        start: i128,
+        /// The index past its last.
+        end: i128,
+        /// Its step.
+        step: i128,
+        /// The extent of the axis.
+        extent: i64,
+    },
+
+    /// A segment goes backwards, or reaches outside the elements that are cut up.
+    #[error(
+        "{at}: `{operation}` got {start}..{end} for segment {segment}, among {len} elements; offsets may not go \
+         backwards, and no segment may reach outside the elements"
+    )]
+    #[non_exhaustive]
+    InvalidSegment {
+        /// Where the operation was written.
+        at: Location,
+        /// Its name.
+        operation: Box<str>,
+        /// The segment's number.
+        segment: i64,
+        /// Its first position.
+        start: i128,
+        /// The position past its last.
+        end: i128,
+        /// How many elements there are to cut up.
+        len: i64,
+    },
+
+    /// A segment, or what an element expands to, was given a negative or an impossible length.
+    #[error("{at}: `{operation}` got the length {length} at index {index}, but a length lies between 0 and 2^48")]
+    #[non_exhaustive]
+    InvalidLength {
+        /// Where the operation was written.
+        at: Location,
+        /// Its name.
+        operation: Box<str>,
+        /// Which of the lengths it is.
+        index: i64,
+        /// The length.
+        length: i128,
+    },
+
+    /// An axis does not exist, or is named twice.
+    #[error("{at}: `{operation}` got the axes {axes:?}, but each must be below {rank}, and none may repeat")]
+    #[non_exhaustive]
+    InvalidAxis {
+        /// Where the operation was written.
+        at: Location,
+        /// Its name.
+        operation: Box<str>,
+        /// The axes that were named.
+        axes: Vec<usize>,
+        /// How many axes there are to choose from.
+        rank: usize,
     },
 
     /// A staged value was used after the closure that made it had ended, or in another program.
@@ -257,6 +327,10 @@ impl Error {
             | Self::InvalidShape { at, .. }
             | Self::SizeMismatch { at, .. }
             | Self::Empty { at, .. }
+            | Self::InvalidSlice { at, .. }
+            | Self::InvalidSegment { at, .. }
+            | Self::InvalidLength { at, .. }
+            | Self::InvalidAxis { at, .. }
             | Self::Escaped { at, .. }
             | Self::TooDeep { at, .. }
             | Self::Unsupported { at, .. }
@@ -304,6 +378,24 @@ impl Error {
             FaultKind::InvalidShape => Self::InvalidShape { at, operation, shape: numbers(&values) },
             FaultKind::SizeMismatch => Self::SizeMismatch { at, operation, from: shape(&against), to: shape(&values) },
             FaultKind::Empty => Self::Empty { at, operation, shape: shape(&values) },
+            FaultKind::InvalidSlice => {
+                let [start, end, step] = [0, 1, 2].map(|position| values[position].int());
+                Self::InvalidSlice { at, operation, start, end, step, extent: against[0].int() as i64 }
+            }
+            FaultKind::InvalidSegment => {
+                let [segment, start, end] = [0, 1, 2].map(|position| values[position].int());
+                Self::InvalidSegment {
+                    at,
+                    operation,
+                    segment: segment as i64,
+                    start,
+                    end,
+                    len: against[0].int() as i64,
+                }
+            }
+            FaultKind::InvalidLength => {
+                Self::InvalidLength { at, operation, index: values[0].int() as i64, length: values[1].int() }
+            }
         }
     }
 }

@@ -65,6 +65,7 @@ pub use host::{Argument, Buffer, Config, Device, DeviceKind, Function, IntoProgr
 pub use index::{AnyInteger, Coordinates, ScatterIndex, Span, span};
 pub use scalar::Val;
 pub use tensor::{Matrix, Tensor, ToTensor, Vector, Volume};
+pub use tensor::{order::*, stencil::*, view::*};
 pub use value::Value;
 
 /// The names that most programs need: `use warpfold::prelude::*`.

@@ -4,12 +4,12 @@
 //! that made it. So one test, whether that block is open, catches handles from a finished closure and from another
 //! trace alike. The first mistake is kept, placeholders stand in for what is missing, and the trace is thrown away.
 
-use crate::{Error, Value};
+use crate::{Error, Val, Value};
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::panic::Location;
 use warpfold_ir::graph::{Block, Builder, Graph, Type};
-use warpfold_ir::{Origin, Scalar, ScalarType};
+use warpfold_ir::{Fault, FaultKind, Origin, Scalar, ScalarType};
 
 pub(crate) use warpfold_ir::graph::Value as Id;
 
@@ -102,6 +102,29 @@ impl Site {
             trace.site = self;
             record(trace)
         })
+    }
+
+    /// Keeps a mistake that tracing found, for `compile` to return.
+    pub fn fail(self, error: Error) {
+        self.record(|trace| _ = trace.error.get_or_insert(error));
+    }
+
+    /// Whether `axes` are distinct and below `rank`. If not, that is the user's mistake.
+    pub fn admit_axes(self, axes: &[usize], rank: usize) -> bool {
+        let valid = axes.iter().enumerate().all(|(position, &axis)| axis < rank && !axes[..position].contains(&axis));
+        if !valid {
+            let (at, operation) = (self.at.into(), self.operation.into());
+            self.fail(Error::InvalidAxis { at, operation, axes: axes.to_vec(), rank });
+        }
+        valid
+    }
+
+    /// Reports a fault of `kind`, with these two lists of integers, unless `holds`.
+    pub fn check(self, holds: Val<bool>, kind: FaultKind, values: impl Value, against: impl Value) {
+        self.record(|trace| {
+            let (holds, values, against) = (holds.id(trace), trace.flatten(values), trace.flatten(against));
+            trace.builder.check(holds, Fault { kind, origin: self.origin(), values, against });
+        });
     }
 
     /// Collects what `body` records in a block of its own.

@@ -4,9 +4,13 @@ mod make;
 mod map;
 mod nest;
 mod operators;
+pub(crate) mod order;
 mod reduce;
 mod scan;
 mod scatter;
+pub(crate) mod stencil;
+mod update;
+pub(crate) mod view;
 
 pub use make::ToTensor;
 

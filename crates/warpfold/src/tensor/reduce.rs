@@ -108,7 +108,7 @@ impl<T: Element, const D: usize> Tensor<T, D> {
         counted(site, source.shape[0], init, |index, state| step(state, nest::load::<T>(site, &source, &[index])))
     }
 
-    fn require_elements(self, site: Site) {
+    pub(super) fn require_elements(self, site: Site) {
         site.record(|trace| {
             let (shape, zero) = (self.parts(trace).shape, trace.literal(0i64));
             let holds = trace.builder.all(CompareOp::Lt, &[zero; D], &shape);
@@ -118,7 +118,7 @@ impl<T: Element, const D: usize> Tensor<T, D> {
     }
 
     /// Reduces with one of the Graph's own operations, all of which commute.
-    fn reduce_by<U: Primitive>(
+    pub(super) fn reduce_by<U: Primitive>(
         self,
         site: Site,
         initial: Option<U>,
@@ -132,7 +132,7 @@ impl<T: Element, const D: usize> Tensor<T, D> {
         self.reduce_at::<U>(site, initial.map(val), combiner, item)
     }
 
-    fn reduce_at<U: Element>(
+    pub(super) fn reduce_at<U: Element>(
         self,
         site: Site,
         initial: Option<Exp<U>>,

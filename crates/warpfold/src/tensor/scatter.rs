@@ -81,7 +81,7 @@ impl<T: Element, const D: usize> Tensor<T, D> {
     }
 
     /// Scatters the index and the value that `update` makes of each element of `source`.
-    fn scatter_at<S: Element, I: ScatterIndex<D>, const E: usize>(
+    pub(super) fn scatter_at<S: Element, I: ScatterIndex<D>, const E: usize>(
         self,
         site: Site,
         source: Tensor<S, E>,

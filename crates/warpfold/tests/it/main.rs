@@ -1,6 +1,7 @@
 //! Tests of the public API, in one binary so that they link once.
 
 mod accuracy;
+mod concurrency;
 mod environment;
 mod errors;
 mod failures;
@@ -8,11 +9,16 @@ mod folds;
 mod fusion;
 mod huge;
 mod inner;
+mod loops;
+mod published;
 mod random;
 mod scalars;
 mod scatters;
+mod sorts;
+mod stencils;
 mod surface;
 mod trial;
+mod views;
 
 use std::sync::LazyLock;
 use warpfold::{Config, Device, DeviceKind};

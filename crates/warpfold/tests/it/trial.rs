@@ -9,7 +9,7 @@ use warpfold::prelude::*;
 use warpfold::{Error, IntoProgram};
 
 /// Tiles, chunks and tables so small that short arrays reach every level and every version of each skeleton.
-const SHRUNKEN: &[(&str, i64)] = &[
+pub const SHRUNKEN: &[(&str, i64)] = &[
     ("map.block", 32),
     ("reduce.block", 64),
     ("reduce.items", 2),

@@ -1,13 +1,11 @@
-//! Gives each program its inputs and its checksum, as `bench/peers/README.md` defines them.
+//! Maps, reductions, scans and histograms of whole vectors.
 
+use super::{Workload, checksum, value};
 use crate::data::{centred, generate, hash, uniform, weighted};
 use crate::measure::{Bench, Outcome};
 use crate::programs;
-use warpfold::{Buffer, Element, Error};
 
-type Workload = fn(&Bench) -> Outcome;
-
-pub const WORKLOADS: &[(&str, Workload)] = &[
+pub const WORKLOADS: &[Workload] = &[
     ("copy", copy),
     ("saxpy", saxpy),
     ("dot", dot),
@@ -18,14 +16,6 @@ pub const WORKLOADS: &[(&str, Workload)] = &[
     ("histogram_small", |bench| histogram(bench, 256)),
     ("histogram_large", |bench| histogram(bench, 1 << 20)),
 ];
-
-fn checksum<T: Element + Into<f64>>(output: Buffer<T, 1>) -> Result<f64, Error> {
-    Ok(weighted(&output.to_vec()?, 0, T::into))
-}
-
-fn value<T: Element + Into<f64>>(output: Buffer<T, 0>) -> Result<f64, Error> {
-    output.to_scalar().map(T::into)
-}
 
 fn copy(bench: &Bench) -> Outcome {
     let xs = uniform(bench.len(28), 1, 0.0, 1.0);

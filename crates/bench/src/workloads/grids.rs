@@ -1,0 +1,7 @@
+//! Stencils and transposes.
+
+use super::Workload;
+
+pub const WORKLOADS: &[Workload] = &[];
+
+pub const PROBES: &[Workload] = &[];

@@ -1,0 +1,31 @@
+//! Gives each program its inputs and its checksum, as `bench/peers/README.md` defines them.
+//!
+//! A *probe* is a workload that has no peer. It checks its own result against plain Rust.
+
+mod flat;
+mod grids;
+mod groups;
+mod latency;
+mod sorting;
+
+use crate::data::weighted;
+use crate::measure::{Bench, Outcome};
+use warpfold::{Buffer, Element, Error};
+
+pub type Workload = (&'static str, fn(&Bench) -> Outcome);
+
+pub fn with_peers() -> Vec<Workload> {
+    [flat::WORKLOADS, groups::WORKLOADS, sorting::WORKLOADS, grids::WORKLOADS, latency::WORKLOADS].concat()
+}
+
+pub fn probes() -> Vec<Workload> {
+    [groups::PROBES, sorting::PROBES, grids::PROBES, latency::PROBES].concat()
+}
+
+fn checksum<T: Element + Into<f64>, const D: usize>(output: Buffer<T, D>) -> Result<f64, Error> {
+    Ok(weighted(&output.to_vec()?, 0, T::into))
+}
+
+fn value<T: Element + Into<f64>>(output: Buffer<T, 0>) -> Result<f64, Error> {
+    output.to_scalar().map(T::into)
+}

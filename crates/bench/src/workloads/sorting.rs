@@ -1,0 +1,7 @@
+//! Sorts.
+
+use super::Workload;
+
+pub const WORKLOADS: &[Workload] = &[];
+
+pub const PROBES: &[Workload] = &[];

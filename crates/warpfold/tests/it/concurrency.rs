@@ -1,0 +1,1 @@
+//! Streams, transfers and replayed loops.

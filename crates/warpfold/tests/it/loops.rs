@@ -1,0 +1,1 @@
+//! Branches and loops over arrays, and updates in place.
