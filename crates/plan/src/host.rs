@@ -136,6 +136,25 @@ impl Host {
         self.push(Instr::Allocate { buffer, len: len.on(self).register, zeroed: true });
     }
 
+    /// See [`Instr::TryAllocate`]. Gives whether it allocated.
+    pub fn try_allocate<'h>(&'h self, buffer: Buffer, len: impl Size<'h>) -> HostVal<'h> {
+        let granted = self.new_register(ScalarType::Bool);
+        self.push(Instr::TryAllocate { buffer, len: len.on(self).register, granted });
+        self.value(granted)
+    }
+
+    /// See [`Instr::Truncate`].
+    pub fn truncate<'h>(&'h self, buffer: Buffer, len: impl Size<'h>) {
+        self.push(Instr::Truncate { buffer, len: len.on(self).register });
+    }
+
+    /// See [`Instr::Read`].
+    pub fn read<'h>(&'h self, buffer: Buffer, position: impl Size<'h>) -> HostVal<'h> {
+        let result = self.new_register(self.element_of(buffer));
+        self.push(Instr::Read { result, buffer, position: position.on(self).register });
+        self.value(result)
+    }
+
     /// An `i64` register that kernels can name before [`Host::assign`] sets it.
     pub fn declare_size(&self) -> HostVal<'_> {
         self.value(self.new_register(ScalarType::I64))

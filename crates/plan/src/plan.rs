@@ -88,6 +88,17 @@ pub enum Instr {
         len: Register,
         zeroed: bool,
     },
+    /// Allocates unless the device has no room, or the block would take more than a quarter of its memory.
+    TryAllocate {
+        buffer: Buffer,
+        len: Register,
+        granted: Register,
+    },
+    /// Shortens a buffer that nothing else refers to. It keeps all its memory.
+    Truncate {
+        buffer: Buffer,
+        len: Register,
+    },
     Constant {
         buffer: Buffer,
         constant: usize,

@@ -22,6 +22,7 @@ pub(crate) fn insert(plan: &mut Plan) {
 fn direct_uses(instr: &Instr) -> Vec<Buffer> {
     match instr {
         Instr::Allocate { buffer, .. } | Instr::Constant { buffer, .. } | Instr::Read { buffer, .. } => vec![*buffer],
+        Instr::TryAllocate { buffer, .. } | Instr::Truncate { buffer, .. } => vec![*buffer],
         Instr::Own(buffer) | Instr::Release(buffer) => vec![*buffer],
         Instr::Share { buffer, source } | Instr::Move { buffer, source } => vec![*buffer, *source],
         Instr::Launch { arguments, .. } => arguments

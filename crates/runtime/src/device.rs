@@ -24,6 +24,8 @@ pub(crate) struct Memory {
     pub device: Arc<Device>,
     pub element: ScalarType,
     pub len: usize,
+    /// The bytes that it took from the pool, which it keeps if it is shortened.
+    taken: usize,
 }
 
 impl Device {
@@ -33,8 +35,20 @@ impl Device {
     }
 
     pub fn allocate(self: &Arc<Self>, element: ScalarType, len: usize) -> Result<Arc<Memory>, Error> {
-        let block = self.pool.lock().take(len.saturating_mul(element.size()), |bytes| self.driver.allocate(bytes))?;
-        Ok(Arc::new(Memory { block: Some(block), device: self.clone(), element, len }))
+        let taken = len.saturating_mul(element.size());
+        let block = self.pool.lock().take(taken, |bytes| self.driver.allocate(bytes))?;
+        Ok(Arc::new(Memory { block: Some(block), device: self.clone(), element, len, taken }))
+    }
+
+    /// `None` if there is no room, or if it would leave too little for everything else.
+    pub fn try_allocate(self: &Arc<Self>, element: ScalarType, len: usize) -> Result<Option<Arc<Memory>>, Error> {
+        if len.saturating_mul(element.size()) > self.driver.capacity() / 4 {
+            return Ok(None);
+        }
+        match self.allocate(element, len) {
+            Err(Error::OutOfMemory { .. }) => Ok(None),
+            other => other.map(Some),
+        }
     }
 
     pub fn zeros(self: &Arc<Self>, element: ScalarType, len: usize) -> Result<Arc<Memory>, Error> {
@@ -91,7 +105,7 @@ impl Memory {
 impl Drop for Memory {
     fn drop(&mut self) {
         if let Some(block) = self.block.take() {
-            self.device.pool.lock().give_back(block, self.bytes());
+            self.device.pool.lock().give_back(block, self.taken);
         }
     }
 }

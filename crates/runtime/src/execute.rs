@@ -130,6 +130,15 @@ impl Call<'_> {
                 let allocate = if *zeroed { Device::zeros } else { Device::allocate };
                 self.buffers[buffer.0] = Some(allocate(device, plan.buffers[buffer.0], self.size(*len))?);
             }
+            Instr::TryAllocate { buffer, len, granted } => {
+                self.buffers[buffer.0] = device.try_allocate(plan.buffers[buffer.0], self.size(*len))?;
+                self.registers[granted.0] = self.buffers[buffer.0].is_some().into();
+            }
+            Instr::Truncate { buffer, len } => {
+                let len = self.size(*len);
+                let memory = self.buffers[buffer.0].as_mut().and_then(Arc::get_mut).expect("nothing else refers to it");
+                memory.len = memory.len.min(len);
+            }
             Instr::Constant { buffer, constant } => {
                 let (slot, data) = (&constants[*constant], &plan.constants[*constant]);
                 if slot.get().is_none() {

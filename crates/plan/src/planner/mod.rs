@@ -107,7 +107,7 @@ impl<'a> Planner<'a> {
             unreachable!("the host needs {value}, so it is not deferred")
         };
         if let Input::Cell(buffer) = input {
-            let read = self.read(buffer, self.host.constant(0i64));
+            let read = self.host.read(buffer, 0);
             self.settle(value, Input::Register(read.register));
             self.fetched.push((value, buffer));
             return read;
@@ -117,12 +117,6 @@ impl<'a> Planner<'a> {
 
     fn all_on_host(&mut self, values: &[Value]) -> Vec<HostVal<'a>> {
         values.iter().map(|&value| self.on_host(value)).collect()
-    }
-
-    fn read(&self, buffer: Buffer, position: HostVal) -> HostVal<'a> {
-        let result = self.host.new_register(self.host.element_of(buffer));
-        self.host.push(Instr::Read { result, buffer, position: position.register });
-        self.host.value(result)
     }
 
     fn is_true(&self, token: Value) -> bool {

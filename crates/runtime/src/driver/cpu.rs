@@ -24,6 +24,7 @@ struct Pages {
 
 pub(crate) struct Cpu {
     huge_blocks: AtomicUsize,
+    capacity: usize,
     compiler: CCompiler,
     cache: Cache,
 }
@@ -33,10 +34,17 @@ impl Cpu {
         let compiler = CCompiler::find()?;
         Ok(Self {
             huge_blocks: AtomicUsize::new(0),
+            capacity: physical_memory(),
             cache: Cache::new(cache, compiler.identity().as_bytes()),
             compiler,
         })
     }
+}
+
+fn physical_memory() -> usize {
+    // SAFETY: `sysconf` has no preconditions.
+    let [pages, page_bytes] = [libc::_SC_PHYS_PAGES, libc::_SC_PAGESIZE].map(|name| unsafe { libc::sysconf(name) });
+    (pages.max(0) as usize).saturating_mul(page_bytes.max(0) as usize)
 }
 
 /// The address of `len` bytes from `offset`, which must lie in the block.
@@ -57,6 +65,10 @@ impl Driver for Cpu {
 
     fn is_synchronous(&self) -> bool {
         true
+    }
+
+    fn capacity(&self) -> usize {
+        self.capacity
     }
 
     fn allocate(&self, bytes: usize) -> Result<Option<Block>, Error> {

@@ -20,6 +20,7 @@ const OLDEST_ARCHITECTURE: u32 = 70;
 pub(crate) struct Cuda {
     name: String,
     limits: Limits,
+    capacity: usize,
     queue: Arc<Queue>,
     nvrtc: Nvrtc,
     cache: Cache,
@@ -101,6 +102,7 @@ impl Cuda {
         Ok(Self {
             name: format!("cuda:{ordinal} ({name})"),
             limits: limits(&context, major)?,
+            capacity: context.total_mem()?,
             queue: Arc::new(Queue { counters, stream }),
             cache: Cache::new(cache, nvrtc.identity().as_bytes()),
             nvrtc,
@@ -137,6 +139,10 @@ impl Driver for Cuda {
 
     fn is_synchronous(&self) -> bool {
         false
+    }
+
+    fn capacity(&self) -> usize {
+        self.capacity
     }
 
     fn allocate(&self, bytes: usize) -> Result<Option<Block>, Error> {

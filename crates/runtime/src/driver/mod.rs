@@ -50,6 +50,9 @@ pub(crate) trait Driver: Send + Sync {
         true
     }
 
+    /// The bytes of memory that the device has in all.
+    fn capacity(&self) -> usize;
+
     /// `None` if there is no room.
     fn allocate(&self, bytes: usize) -> Result<Option<Block>, Error>;
 

@@ -60,6 +60,10 @@ impl Driver for Simulator {
         false
     }
 
+    fn capacity(&self) -> usize {
+        LARGEST
+    }
+
     fn allocate(&self, bytes: usize) -> Result<Option<Block>, Error> {
         Ok((bytes <= LARGEST).then(|| Box::new(Cell::new(Memory::new(bytes))) as Block))
     }
