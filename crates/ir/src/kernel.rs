@@ -109,6 +109,8 @@ pub enum Source {
     Higher(u32),
     /// The lane that a register names, which is the same for all.
     Lane(Reg),
+    /// The lane that each lane's own register names, modulo the number of lanes.
+    Own(Reg),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -187,6 +189,13 @@ pub enum Stmt {
         source: Source,
         at: Location,
     },
+    /// Gives every lane an integer with a bit for each lane, set where `flag` holds. Every lane of the warp takes part.
+    /// It does not order memory.
+    Ballot {
+        result: Reg,
+        flag: Reg,
+        at: Location,
+    },
     /// Waits for all threads of the warp or block, and orders memory among them.
     Barrier {
         scope: Scope,
@@ -249,8 +258,8 @@ impl Stmt {
                 vec![to.index, *value, *expected]
             }
             Self::Atomic { to, value, .. } => vec![to.index, *value],
-            Self::Shuffle { value, source: Source::Lane(lane), .. } => vec![*value, *lane],
-            Self::Shuffle { value, .. } => vec![*value],
+            Self::Shuffle { value, source: Source::Lane(lane) | Source::Own(lane), .. } => vec![*value, *lane],
+            Self::Shuffle { value, .. } | Self::Ballot { flag: value, .. } => vec![*value],
             Self::If { condition, .. } | Self::While { condition, .. } => vec![*condition],
             Self::For { start, end, step, .. } => vec![*start, *end, *step],
         }
@@ -265,6 +274,7 @@ impl Stmt {
             | Self::Get { result, .. }
             | Self::Atomic { result, .. }
             | Self::Shuffle { result, .. }
+            | Self::Ballot { result, .. }
             | Self::For { index: result, .. } => std::slice::from_ref(result),
             Self::Load { results, .. } => results,
             Self::Declare { .. } | Self::Set { .. } | Self::Store { .. } | Self::Prefetch(_) | Self::Barrier { .. } => {

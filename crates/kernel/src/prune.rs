@@ -46,7 +46,8 @@ impl Uses {
                 | Stmt::Compute { .. }
                 | Stmt::Special { .. }
                 | Stmt::Load { .. }
-                | Stmt::Shuffle { .. } => {}
+                | Stmt::Shuffle { .. }
+                | Stmt::Ballot { .. } => {}
                 Stmt::If { .. } | Stmt::While { .. } | Stmt::For { .. } | Stmt::EachLane(_) => {}
             }
             stmt.children().for_each(|inner| self.record(inner, Some(node)));

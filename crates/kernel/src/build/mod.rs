@@ -165,6 +165,23 @@ impl Builder {
         self.shuffle(values, Source::Lane(lane.to_val(self, ScalarType::U32).reg))
     }
 
+    /// The values of the lane that each lane names for itself, modulo the number of lanes.
+    #[track_caller]
+    pub fn shuffle_from<'k>(&'k self, values: &[Val<'k>], lane: Val<'k>) -> Vec<Val<'k>> {
+        self.shuffle(values, Source::Own(lane.reg))
+    }
+
+    /// The same integer in all lanes, whose bit `i` is the `flag` of lane `i`. `ty` is `U32`, or `U64` for any width.
+    #[track_caller]
+    pub fn ballot<'k>(&'k self, flag: Val<'k>, ty: ScalarType) -> Val<'k> {
+        assert!(
+            flag.ty == ScalarType::Bool && matches!(ty, ScalarType::U32 | ScalarType::U64),
+            "a ballot makes a word of flags"
+        );
+        let at = std::panic::Location::caller().into();
+        self.define(ty, |result| Stmt::Ballot { result, flag: flag.reg, at })
+    }
+
     #[track_caller]
     pub fn barrier(&self, scope: Scope) {
         assert!(scope != Scope::Grid, "a grid has no barrier");

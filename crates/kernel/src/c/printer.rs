@@ -185,6 +185,7 @@ impl<'a> Printer<'a> {
             Stmt::Shuffle { result, value, source, .. } => {
                 self.declare(&self.reg(result), self.shuffle(&self.reg(value), source));
             }
+            Stmt::Ballot { result, flag, .. } => self.declare(&self.reg(result), self.ballot(&self.reg(flag))),
             Stmt::Barrier { .. } => {}
             Stmt::Fence(_) => self.line("__atomic_thread_fence(__ATOMIC_ACQ_REL);"),
             Stmt::Pause => self.line("sched_yield();"),

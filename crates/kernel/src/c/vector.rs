@@ -48,11 +48,23 @@ impl Printer<'_> {
                 Text::Scalar(value.at(&format!("({} & (LANES - 1))", self.reg(lane).at("0"))))
             }
             Source::Lane(_) => self.text_as(value, Class::Varying),
+            Source::Own(lane) => {
+                let (lane, vector) = (self.reg(lane), self.vector(value));
+                let kind = if value.ty == Bool { "mask" } else { value.ty.name() };
+                Text::Vector(format!("permute_{kind}_{}({vector}, {})", lane.ty, self.vector(&lane)))
+            }
             Source::Lower(by) => Text::Vector(self.permute(value.ty, &self.vector(value), |lane| lane.checked_sub(by))),
             Source::Higher(by) => {
                 Text::Vector(self.permute(value.ty, &self.vector(value), |lane| lane.checked_add(by)))
             }
         }
+    }
+
+    pub fn ballot(&self, flag: &Value) -> Text {
+        Text::Scalar(match flag.class {
+            Class::Uniform(_) => format!("{} ? EVERY_LANE : 0", flag.name),
+            _ => format!("mask_bits({})", flag.name),
+        })
     }
 
     /// Gives each lane the element that `source` names, or its own if there is no such element.

@@ -125,10 +125,13 @@ impl Printer<'_> {
                 let (function, lane) = match *source {
                     Source::Lower(distance) => ("__shfl_up_sync", distance.to_string()),
                     Source::Higher(distance) => ("__shfl_down_sync", distance.to_string()),
-                    Source::Lane(lane) => ("__shfl_sync", name(lane)),
+                    Source::Lane(lane) | Source::Own(lane) => ("__shfl_sync", name(lane)),
                 };
                 // The plus widens the types that have no shuffle of their own.
                 self.define(*result, format_args!("{function}(0xffffffffu, +{}, {lane})", name(*value)));
+            }
+            Stmt::Ballot { result, flag, at: _ } => {
+                self.define(*result, format_args!("__ballot_sync(0xffffffffu, {})", name(*flag)));
             }
             Stmt::Barrier { scope, at: _ } => {
                 self.line(if *scope == Scope::Warp { "__syncwarp();" } else { "__syncthreads();" })

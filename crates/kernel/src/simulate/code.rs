@@ -63,6 +63,7 @@ pub(super) enum Effect {
     Store { values: Vec<Slot>, to: Place },
     Atomic { result: Slot, op: AtomicOp, to: Place, value: Slot },
     Shuffle { result: Slot, value: Slot, source: Source, site: Site },
+    Ballot { result: Slot, flag: Slot, site: Site },
     Barrier { scope: Scope, site: Site },
     Fence(Scope),
     Pause,
@@ -176,6 +177,10 @@ impl<'k> Flattener<'k> {
             Stmt::Shuffle { result, value, source, at } => {
                 let site = self.site("shuffles", at);
                 self.effect(Effect::Shuffle { result: slot(result), value: slot(value), source: *source, site });
+            }
+            Stmt::Ballot { result, flag, at } => {
+                let site = self.site("votes", at);
+                self.effect(Effect::Ballot { result: slot(result), flag: slot(flag), site });
             }
             Stmt::Barrier { scope, at } => {
                 let site =

@@ -17,6 +17,7 @@ impl<'a> Launch<'a, '_> {
                 Effect::Shuffle { result, value, source, site } => {
                     return self.shuffle(thread, *site, *source, *value, *result);
                 }
+                Effect::Ballot { result, flag, site } => return self.ballot(thread, *site, *flag, *result),
                 Effect::Barrier { scope, site } => return self.barrier(thread, *site, *scope),
                 Effect::Pause => {
                     self.scheduler.pause(thread);

@@ -1,4 +1,4 @@
-//! Barriers, shuffles and the end of the kernel: the places where all threads of a warp or a block must meet.
+//! Barriers, shuffles, ballots and the end of the kernel: the places where all threads of a warp or a block must meet.
 //!
 //! A block meets in two stages: first the lanes of each warp, then the warps, each through its last lane to arrive.
 //! As exiting is a meeting too, a thread that goes its own way is always noticed, and none is left waiting for ever.
@@ -56,30 +56,46 @@ impl Launch<'_, '_> {
     ) -> Result<(), Report> {
         self.threads[thread].site = Some(site);
         let Some(lanes) = self.meet_warp(thread)? else { return Ok(()) };
-        let gather =
-            |slot| -> [u64; LANES] { std::array::from_fn(|lane| self.values[self.frame(lanes.start + lane).at(slot)]) };
-        let values = gather(value);
-        // Lane `l` reads lane `l * stride + offset`.
-        let (stride, offset) = match source {
-            Source::Lower(distance) => (1, -i128::from(distance)),
-            Source::Higher(distance) => (1, distance.into()),
+        let values = self.gather(&lanes, value);
+        let sources: [Option<usize>; LANES] = match source {
+            Source::Lower(distance) => std::array::from_fn(|lane| lane.checked_sub(distance as usize)),
+            Source::Higher(distance) => std::array::from_fn(|lane| lane.checked_add(distance as usize)),
+            Source::Own(reg) => {
+                self.gather(&lanes, self.program.slots.reg(reg)).map(|lane| Some(lane as usize % LANES))
+            }
             Source::Lane(reg) => {
-                let named = gather(self.program.slots.reg(reg));
+                let named = self.gather(&lanes, self.program.slots.reg(reg));
                 if let Some(other) = named.iter().position(|&lane| lane != named[0]) {
                     let message = format!("one shuffle names both lane {} and lane {}", named[0], named[other]);
                     let parties = [self.party(lanes.start), self.party(lanes.start + other)];
                     return Err(Report::new(ReportKind::Divergence, message, parties));
                 }
-                (0, named[0].into())
+                [usize::try_from(named[0]).ok(); LANES]
             }
         };
+        self.hand_out(lanes, result, |lane| values[sources[lane].filter(|&from| from < LANES).unwrap_or(lane)]);
+        Ok(())
+    }
+
+    pub fn ballot(&mut self, thread: usize, site: Site, flag: Slot, result: Slot) -> Result<(), Report> {
+        self.threads[thread].site = Some(site);
+        let Some(lanes) = self.meet_warp(thread)? else { return Ok(()) };
+        let bits = self.gather(&lanes, flag).iter().rev().fold(0, |bits, flag| bits << 1 | flag);
+        self.hand_out(lanes, result, |_| bits);
+        Ok(())
+    }
+
+    fn gather(&self, lanes: &Range<usize>, slot: Slot) -> [u64; LANES] {
+        std::array::from_fn(|lane| self.values[self.frame(lanes.start + lane).at(slot)])
+    }
+
+    /// Gives each lane of a warp that has met its `result`, and lets it go on.
+    fn hand_out(&mut self, lanes: Range<usize>, result: Slot, value: impl Fn(usize) -> u64) {
         for lane in 0..LANES {
-            let from = usize::try_from((lane * stride) as i128 + offset).ok().filter(|&from| from < LANES);
             let at = self.frame(lanes.start + lane).at(result);
-            self.values[at] = values[from.unwrap_or(lane)];
+            self.values[at] = value(lane);
         }
         self.scheduler.resume(lanes);
-        Ok(())
     }
 
     pub fn exit(&mut self, thread: usize) -> Result<(), Report> {

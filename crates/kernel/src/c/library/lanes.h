@@ -16,8 +16,23 @@ typedef vec_$M mask;
 #define PERMUTE(vector, index_type, ...) __builtin_shuffle(vector, (index_type){__VA_ARGS__})
 #endif
 
+//: permute
+INLINE vec_$T permute_$T_$T2(vec_$T a, vec_$T2 from) {
+#ifdef __clang__
+  return LANEWISE(vec_$T, a[from[i] & (LANES - 1)]);
+#else
+  return __builtin_shuffle(a, resize_$T2_$S(from));
+#endif
+}
+
+//: permute_mask
+INLINE mask permute_mask_$T(mask m, vec_$T from) { return permute_$M_$T(m, from); }
+
+//: EVERY_LANE
+#define EVERY_LANE (~0ull >> (64 - LANES))
+
 //: ALL
-#define ALL(bits) LIKELY((bits) == ~0ull >> (64 - LANES))
+#define ALL(bits) LIKELY((bits) == EVERY_LANE)
 
 //: FOR_LANES_IN
 #define FOR_LANES_IN(bits) for (u64 rest = bits, lane; rest && (lane = __builtin_ctzll(rest), 1); rest &= rest - 1)

@@ -120,6 +120,30 @@ fn shuffles_scan_a_vector() {
 }
 
 #[test]
+fn lanes_vote_and_name_their_own_sources() {
+    on_every_machine(
+        |k| {
+            let [xs, moved, votes] = [I32; 3].map(|ty| k.buffer_param(ty));
+            let x = xs.load(thread(k));
+            let fetched = k.shuffle_from(&[x, x.lt(0), x.cast(I8), x.cast(F32)], x);
+            moved.store(thread(k), fetched.into_iter().fold(x.like(0), |sum, value| sum + value.cast(I32)));
+            let everyone = k.ballot(k.special(Special::Block, I32).ne(1), U64);
+            votes.store(thread(k), (k.ballot(x.lt(0), U64) ^ everyone).cast(I32));
+        },
+        |compiled, lanes| {
+            let (mut xs, mut moved, mut votes) = (random(N, -50..50), vec![0; N], vec![0; N]);
+            compiled.run(N as u32 / lanes, &[buffer(&mut xs), buffer(&mut moved), buffer(&mut votes)]);
+            for i in 0..N {
+                let (block, own) = (i / lanes as usize, xs.chunks(lanes as usize).nth(i / lanes as usize).unwrap());
+                let source = own[xs[i].rem_euclid(lanes as i32) as usize];
+                let bits = own.iter().rev().fold(0, |bits, &x| bits << 1 | i32::from((x < 0) != (block != 1)));
+                assert_eq!((moved[i], votes[i]), (3 * source + i32::from(source < 0), bits), "at {i}");
+            }
+        },
+    );
+}
+
+#[test]
 fn linear_values_compare_and_convert_exactly_where_they_wrap() {
     use CompareOp::*;
     const OPS: [CompareOp; 5] = [Eq, Ne, Lt, Le, InRange];

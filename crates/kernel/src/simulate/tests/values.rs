@@ -58,6 +58,18 @@ fn shuffles_stay_within_their_warp() {
 }
 
 #[test]
+fn each_lane_can_name_its_own_source() {
+    let kernel = simulation(|k| k.buffer_param(U32).store(thread(k), k.shuffle_from(&[thread(k)], thread(k) * 5)[0]));
+    assert_gives(&kernel, 1, 64, &[unwritten(64)], &Vec::from_iter((0..64).map(|own| own / 32 * 32 + own * 5 % 32)));
+}
+
+#[test]
+fn a_ballot_has_a_bit_for_each_lane_of_the_warp() {
+    let kernel = simulation(|k| k.buffer_param(U32).store(thread(k), k.ballot((thread(k) % 3).eq(0), U32)));
+    assert_gives(&kernel, 1, 64, &[unwritten(64)], &[[0x4924_9249; 32], [0x9249_2492; 32]].concat());
+}
+
+#[test]
 fn a_scalar_argument_can_size_a_shared_array() {
     let kernel = simulation(|k| k.shared_sized_by(U32, k.scalar_param(U32)).store(thread(k), 0));
     let launch =
