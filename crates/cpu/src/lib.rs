@@ -30,6 +30,9 @@ impl Target for Cpu {
             Work::Reduce(fold) => reduce::schedule(&task, fold),
             Work::Scan => scan::schedule(&task),
             Work::Scatter(scatter) => scatter::schedule(&task, scatter),
+            Work::Sequential => task.run_alone(),
+            Work::Sort(_) => unreachable!("nothing sorts yet"),
+            Work::ScanAlong(_) | Work::Filter(_) => unreachable!("nothing filters or scans along an axis yet"),
         }
     }
 }
@@ -52,6 +55,7 @@ impl<'h> Task<'h> {
             Draft::new(self.step, self.host, Style::Cpu, name, shape, |job| write(&Walker::new(job, lanes, prefetch)))
         };
         if nest.extents.is_empty()
+            || matches!(self.step.work(), Work::Sequential)
             || [&nest.body, nest.sink_block()].iter().any(|block| Traits::with_combiners(nest, block).needs_workspace)
         {
             return Ok(draft(1)?.fit(self.tuning));
@@ -60,6 +64,11 @@ impl<'h> Task<'h> {
         let lanes = (self.vector_bytes / c::widest_vector_element(&first.kernel))
             .min(self.tuning.count("cpu.lanes", 32).next_power_of_two());
         Ok(if lanes == usual { first } else { draft(lanes)? }.fit(self.tuning))
+    }
+
+    fn run_alone(&self) -> Result<(), Unsupported> {
+        self.kernel("sequential", |walker| walker.job.run_alone())?.launch(self.host.constant(1i64));
+        Ok(())
     }
 
     /// How many elements a thread takes at a time: enough to be worth waking it for, in a bounded number of chunks.

@@ -29,6 +29,9 @@ impl Target for Gpu {
             Work::Reduce(fold) => reduce::schedule(&task, fold),
             Work::Scan => scan::schedule(&task),
             Work::Scatter(scatter) => scatter::schedule(&task, scatter),
+            Work::Sequential => task.run_alone(),
+            Work::Sort(_) => unreachable!("nothing sorts yet"),
+            Work::ScanAlong(_) | Work::Filter(_) => unreachable!("nothing filters or scans along an axis yet"),
         }
     }
 }
@@ -50,6 +53,14 @@ impl<'h> Task<'h> {
         write: impl FnOnce(&Job<'h, '_>),
     ) -> Result<Ready<'h>, Unsupported> {
         Ok(Draft::new(self.step, self.host, Style::Gpu, name, shape, write)?.fit(self.tuning))
+    }
+
+    fn run_alone(&self) -> Result<(), Unsupported> {
+        let shape = BlockShape { sizes: vec![WARP], resident: None };
+        let kernel =
+            self.kernel("sequential", shape, |job| job.k.when(Thread::new(job.k).id.eq(0), || job.run_alone()))?;
+        kernel.launch(self.host.constant(1i64));
+        Ok(())
     }
 
     /// Blocks of `smallest` threads or twice, or four times, as many, unless the tuning parameter `name` fixes one.

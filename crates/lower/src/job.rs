@@ -4,7 +4,7 @@ use crate::{Style, draft::Workspace, shape::streams};
 use rustc_hash::FxHashMap;
 use std::cell::{Cell, RefCell};
 use warpfold_ir::ScalarType::{self, I64, U32, U64};
-use warpfold_ir::graph::{Block, Nest, Op, Value};
+use warpfold_ir::graph::{Block, Nest, Op, Stack, Value};
 use warpfold_ir::kernel::Access;
 use warpfold_kernel::{Array, Builder, Val, Variables};
 use warpfold_plan::{Argument, Buffer, Host, HostVal, Input, Step, Unsupported};
@@ -26,6 +26,8 @@ pub struct Job<'h, 'k> {
     /// Whether the code being lowered may see another lane's results, and so must ask if that lane has failed.
     pub(crate) sees_others: Cell<bool>,
     pub(crate) workspaces: RefCell<Vec<Workspace<'h>>>,
+    /// The arrays that are made where an enclosing nest stacks them.
+    pub(crate) in_place: RefCell<FxHashMap<Value, Stack>>,
     pub(crate) refusal: RefCell<Option<Unsupported>>,
     arguments: RefCell<Vec<Argument>>,
     params: RefCell<FxHashMap<Argument, Binding<'k>>>,
@@ -68,6 +70,7 @@ impl<'h, 'k> Job<'h, 'k> {
             halted: None,
             sees_others: Cell::new(false),
             workspaces: RefCell::default(),
+            in_place: RefCell::default(),
             refusal: RefCell::default(),
             arguments: RefCell::new(vec![Argument::Register(step.size)]),
             params: RefCell::new([(Argument::Register(step.size), Binding::Scalar(size))].into_iter().collect()),
@@ -85,6 +88,8 @@ impl<'h, 'k> Job<'h, 'k> {
             job.halted = Some(k.variables(&[job.has_failed()]));
         }
         step.prologue.iter().for_each(|op| job.op(op));
+        job.bind_outputs(step.nest.stacks.iter().map(|stack| stack.result));
+        job.start_stacks(step.nest);
         job
     }
 
@@ -208,6 +213,7 @@ impl<'h, 'k> Job<'h, 'k> {
         let (stores, mut scattered) = (&self.nest.stores, Vec::new());
         let mut compute = |element: &Element<'k>| {
             self.run(self.nest.sink_block(), element);
+            self.finish_stacks(self.nest);
             scattered.extend(self.nest.scatters.iter().map(|scatter| (scatter, self.update(scatter))));
             let position = |index: &[Value]| {
                 if index == self.nest.index { element.position } else { self.position_of(&self.nest.extents, index) }

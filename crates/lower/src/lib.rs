@@ -10,6 +10,7 @@ mod ops;
 mod scatter;
 mod sequential;
 mod shape;
+mod stack;
 
 pub use draft::{Draft, Ready, Style};
 pub use fold::{Accumulator, Operator, Partial, PartialArrays, PartialBuffers};

@@ -4,56 +4,93 @@ use crate::job::Binding;
 use crate::{Job, Operator, Partial, Style};
 use warpfold_ir::MAX_ELEMENTS;
 use warpfold_ir::ScalarType::I64;
-use warpfold_ir::graph::{Nest, Op, Scatter, Value};
+use warpfold_ir::graph::{Carried, Flow, Nest, Op, Scatter, Value};
 use warpfold_ir::kernel::Special;
 use warpfold_kernel::Val;
 
 impl<'k> Job<'_, 'k> {
+    /// Runs the step's own nest in this lane alone.
+    pub fn run_alone(&self) {
+        self.bind_outputs(self.nest.stores.iter().map(|store| store.result));
+        self.run_in_order(self.nest);
+        for total in self.nest.totals().filter(|total| self.step.outputs.contains_key(total)) {
+            self.output(total).store(0, self.get(total));
+        }
+    }
+
     pub(crate) fn inner_nest(&self, nest: &Nest) {
-        let stored = nest.stores.iter().map(|store| (store.result, &nest.extents));
+        let stored = nest.stores.iter().map(|store| (store.result, nest.extents.as_slice()));
         let scattered =
-            nest.scatters.iter().flat_map(|scatter| scatter.results.iter().map(|&result| (result, &scatter.shape)));
-        if !stored.chain(scattered).all(|(array, shape)| self.give_workspace(array, shape)) {
+            nest.scatters.iter().flat_map(|scatter| scatter.results.iter().map(|&result| (result, &scatter.shape[..])));
+        let stacked = nest.stacks.iter().map(|stack| (stack.result, std::slice::from_ref(&stack.total)));
+        let has_room = |(array, shape)| self.place_in_stack(array) || self.give_workspace(array, shape);
+        if !stored.chain(scattered).chain(stacked).all(has_room) {
             let reason = "must store an array whose size depends on the element; give it a size that does not, \
                           or use `fold`, which stores nothing";
             let op = Op::Nest(Box::new(nest.clone()));
             return self.refuse(op.origin().expect("a traced nest has one"), reason, &op.results());
         }
+        self.start_stacks(nest);
+        self.run_in_order(nest);
+    }
+
+    fn run_in_order(&self, nest: &Nest) {
+        let carried = |pick: fn(&Carried) -> Value| nest.carried().iter().map(pick).collect::<Vec<_>>();
+        let state = self.k.variables(&self.get_all(&carried(|field| field.initial)));
         let operator = nest.fold.as_ref().map(|fold| Operator::new(self, fold));
         let running = operator.as_ref().map(|operator| operator.accumulator(operator.initial()));
+        let restart = || running.iter().zip(&operator).for_each(|(running, operator)| running.set(&operator.initial()));
         self.k.when(self.get(nest.token), || {
             nest.scatters.iter().for_each(|scatter| self.copy_destinations(scatter));
-            self.each_index(nest, &|| {
+            self.each_index(nest, &restart, &|| {
+                self.bind(&carried(|field| field.state), &state.get());
                 self.block(&nest.body);
-                if let (Some(fold), Some(running)) = (&nest.fold, &running) {
-                    let before = running.get();
-                    let after = running.add(Partial::of(self.get_all(&fold.items)));
+                state.set(&self.get_all(&carried(|field| field.next)));
+                let before = nest.fold.as_ref().zip(running.as_ref()).map(|(fold, running)| {
+                    let (before, after) = (running.get(), running.add(Partial::of(self.get_all(&fold.items))));
                     if let Some(scan) = &fold.scan {
-                        self.bind(&scan.prefixes, &if scan.exclusive { before } else { after }.values);
+                        self.bind(&scan.prefixes, &if scan.exclusive { &before } else { &after }.values);
                         self.block(&scan.after);
                     }
-                }
+                    before
+                });
                 for store in &nest.stores {
-                    self.write(store.result, self.position_of(&nest.extents, &store.index), self.get(store.value));
+                    let write = |position| self.write(store.result, position, self.get(store.value));
+                    match (&nest.flow, &before) {
+                        (Flow::Filter { keep }, Some(kept)) => self.k.when(self.get(*keep), || write(kept.values[0])),
+                        _ => write(self.position_of(&nest.extents, &store.index)),
+                    }
                 }
+                self.finish_stacks(nest);
                 nest.scatters.iter().for_each(|scatter| self.scatter_alone(scatter));
             });
         });
-        if let (Some(fold), Some(running)) = (&nest.fold, running) {
+        self.bind(&carried(|field| field.result), &state.get());
+        if let (Some(fold), Some(running)) = (&nest.fold, &running) {
             self.bind(&fold.totals, &running.get().values);
         }
     }
 
-    fn each_index(&self, nest: &Nest, body: &dyn Fn()) {
+    /// Visits the indices in order; or, for a scan along an axis, line by line, with a `restart` before each.
+    fn each_index(&self, nest: &Nest, restart: &dyn Fn(), body: &dyn Fn()) {
+        let along = nest.scan().and_then(|scan| scan.axis);
+        let axes: Vec<_> = (0..nest.extents.len()).filter(|&axis| Some(axis) != along).collect();
         // An empty shape may have any number of rows.
-        let rows_have_elements =
-            nest.extents.iter().skip(1).fold(self.k.constant(true), |all, &extent| all & self.get(extent).gt(0));
-        self.k.when(rows_have_elements, || self.each_index_from(nest, 0, body));
+        let rows_have_elements = (0..nest.extents.len())
+            .filter(|axis| Some(axis) != axes.first())
+            .fold(self.k.constant(true), |all, axis| all & self.get(nest.extents[axis]).gt(0));
+        let line = || {
+            along.iter().for_each(|_| restart());
+            self.each_index_of(nest, along.as_slice(), body);
+        };
+        self.k.when(rows_have_elements, || self.each_index_of(nest, &axes, &line));
     }
 
-    fn each_index_from(&self, nest: &Nest, axis: usize, body: &dyn Fn()) {
-        match nest.extents.get(axis) {
-            Some(&extent) => self.count(extent, nest.index[axis], || self.each_index_from(nest, axis + 1, body)),
+    fn each_index_of(&self, nest: &Nest, axes: &[usize], body: &dyn Fn()) {
+        match axes.split_first() {
+            Some((&axis, rest)) => {
+                self.count(nest.extents[axis], nest.index[axis], || self.each_index_of(nest, rest, body))
+            }
             None => body(),
         }
     }
@@ -78,12 +115,12 @@ impl<'k> Job<'_, 'k> {
         true
     }
 
-    fn read(&self, array: Value, position: Val<'k>) -> Val<'k> {
+    pub(crate) fn read(&self, array: Value, position: Val<'k>) -> Val<'k> {
         let (array, index) = self.locate(array, position);
         array.load(index)
     }
 
-    fn write(&self, array: Value, position: Val<'k>, value: Val<'k>) {
+    pub(crate) fn write(&self, array: Value, position: Val<'k>, value: Val<'k>) {
         let (array, index) = self.locate(array, position);
         array.store(index, value);
     }

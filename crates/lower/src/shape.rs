@@ -1,7 +1,7 @@
 //! What a skeleton wants to know of a nest before it builds a kernel.
 
 use rustc_hash::FxHashSet;
-use warpfold_ir::graph::{Block, Load, Nest, Op, Part, Value};
+use warpfold_ir::graph::{Block, Flow, Load, Nest, Op, Part, Value};
 
 /// Whether `load` reads the element at the nest's own row-major position.
 pub(crate) fn is_positional(nest: &Nest, load: &Load) -> bool {
@@ -49,21 +49,23 @@ impl Traits {
         }
         if block.token == nest.body.token {
             nest.fold.iter().flat_map(|fold| &fold.items).for_each(&mut see);
+            if let Flow::Sort { keys } = &nest.flow {
+                keys.iter().for_each(&mut see);
+            }
         }
         if block.token == nest.sink_block().token {
             for store in &nest.stores {
                 store.index.iter().filter(|_| store.index != nest.index).chain([&store.value]).for_each(&mut see);
             }
+            nest.stacks.iter().flat_map(|stack| [&stack.start, &stack.len]).for_each(&mut see);
             nest.scatters.iter().flat_map(|scatter| scatter.index.iter().chain(&scatter.values)).for_each(&mut see);
         }
         let holds = |test: fn(&Op) -> bool| block.ops.iter().any(|op| op.any(test));
         Self {
-            cost: block.ops.iter().map(Op::cost).sum::<usize>() + 1,
-            loops: holds(|op| matches!(op, Op::Loop(_) | Op::Nest(_))),
+            cost: block.ops.iter().map(Op::cost).sum::<usize>() + 1 + 1000 * nest.stacks.len(),
+            loops: !nest.stacks.is_empty() || holds(|op| matches!(op, Op::Loop(_) | Op::Nest(_))),
             uses_index,
-            needs_workspace: holds(
-                |op| matches!(op, Op::Nest(inner) if !inner.stores.is_empty() || !inner.scatters.is_empty()),
-            ),
+            needs_workspace: holds(|op| matches!(op, Op::Nest(inner) if inner.makes_arrays())),
         }
     }
 

@@ -1,4 +1,5 @@
-//! Moves a map or a plain scatter that reads a scan, element for element, to the end of that scan.
+//! Moves a map or a plain scatter that reads a scan, element for element, to the end of that scan. A map
+//! rides on a nest of reductions, such as row sums, in the same way.
 //!
 //! It acts when the reader has the scan's extents and takes nothing else from it, and nothing has read the scan in
 //! between, unless the user asked for the array or the kernel is full. The scan moves down to the reader; its own
@@ -6,7 +7,7 @@
 
 use crate::{MAX_KERNEL_OPS, sizes::Sizes};
 use rustc_hash::{FxHashMap, FxHashSet};
-use warpfold_ir::graph::{Graph, Nest, Op, Scatter, Storage, Value};
+use warpfold_ir::graph::{Flow, Graph, Nest, Op, Scatter, Storage, Value};
 
 pub(crate) fn run(graph: &mut Graph) {
     let mut sizes = Sizes::new(graph);
@@ -27,7 +28,7 @@ fn list(ops: &mut Vec<Op>, sizes: &mut Sizes, outermost: bool) {
             op = Op::Nest(Box::new(merge(*scan, *reader)));
         }
         pinned.extend(read);
-        if matches!(&op, Op::Nest(nest) if nest.scan().is_some()) {
+        if matches!(&op, Op::Nest(nest) if nest.scan().is_some() || reduces_each(nest)) {
             scans.extend(op.results().into_iter().map(|result| (result, out.len())));
         }
         if outermost {
@@ -38,11 +39,21 @@ fn list(ops: &mut Vec<Op>, sizes: &mut Sizes, outermost: bool) {
     ops.extend(out.into_iter().flatten());
 }
 
+/// Whether each element of its results is made by a reduction of its own.
+fn reduces_each(nest: &Nest) -> bool {
+    let stores_each = nest.is_map() || matches!(nest.flow, Flow::Segments { .. }) && nest.stacks.is_empty();
+    stores_each && nest.holds_reduction()
+}
+
 fn can_follow(scan_op: &Op, reader_op: &Op, sizes: &mut Sizes) -> bool {
     let (Op::Nest(scan), Op::Nest(reader)) = (scan_op, reader_op) else { return false };
     let runs_alike = scan.token == reader.token || sizes.is_sure(scan.token) && sizes.is_sure(reader.token);
     let one_order = scan.stores.iter().all(|store| store.index == scan.stores[0].index);
-    let is_simple = reader.fold.is_none() && reader.scatters.iter().all(Scatter::is_plain);
+    let is_parallel = matches!(reader.flow, Flow::Parallel) && reader.fold.is_none() && reader.stacks.is_empty();
+    let is_simple = match scan.scan() {
+        Some(_) => is_parallel && reader.scatters.iter().all(Scatter::is_plain) && !reader.holds_reduction(),
+        None => reader.is_map() && !reader.body.ops.iter().any(|op| op.any(|op| matches!(op, Op::Nest(_)))),
+    };
     if !is_simple || !runs_alike || !one_order || !sizes.same(&scan.extents, &reader.extents) {
         return false;
     }
@@ -72,8 +83,8 @@ fn merge(mut scan: Nest, mut reader: Nest) -> Nest {
     let mut renamed = Op::Nest(Box::new(reader));
     renamed.substitute(&mut |value| names.get(&value).copied().unwrap_or(value));
     let Op::Nest(reader) = renamed else { unreachable!("it is still a nest") };
-    let after = &mut scan.fold.as_mut().and_then(|fold| fold.scan.as_mut()).expect("it is a scan").after;
-    after.ops.extend(reader.body.ops);
+    let after = scan.fold.as_mut().and_then(|fold| fold.scan.as_mut()).map(|scan| &mut scan.after);
+    after.unwrap_or(&mut scan.body).ops.extend(reader.body.ops);
     scan.stores.extend(reader.stores);
     scan.scatters.extend(reader.scatters);
     let new_origins: Vec<_> = reader.origins.into_iter().filter(|origin| !scan.origins.contains(origin)).collect();

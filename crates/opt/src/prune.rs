@@ -2,7 +2,7 @@
 //!
 //! A shape check stays for as long as the nest that holds it does, and at the outermost level for ever.
 
-use warpfold_ir::graph::{Combiner, Graph, Nest, Op, Part, Repeat, Storage, Value};
+use warpfold_ir::graph::{Carried, Combiner, Flow, Graph, Nest, Op, Part, Repeat, Storage, Value};
 
 pub(crate) fn run(graph: &mut Graph) {
     let mut needs = Needs(vec![Vec::new(); graph.types.count()]);
@@ -64,13 +64,17 @@ impl Needs {
                     let (Repeat::Count { count: limit, .. } | Repeat::While { condition: limit, .. }) =
                         &repeated.repeat;
                     self.add(own, [&repeated.token, limit]);
-                    for field in &repeated.carried {
-                        self.add(field.result, [&field.state]);
-                        self.add(field.state, [&field.initial, &field.next]);
-                    }
+                    self.carried(&repeated.carried);
                 }
                 Op::Nest(nest) => self.nest(nest),
             }
+        }
+    }
+
+    fn carried(&mut self, carried: &[Carried]) {
+        for field in carried {
+            self.add(field.result, [&field.state]);
+            self.add(field.state, [&field.initial, &field.next]);
         }
     }
 
@@ -85,6 +89,19 @@ impl Needs {
             }
         }
         nest.stores.iter().for_each(|store| self.add(store.result, store.index.iter().chain([&store.value])));
+        for stack in &nest.stacks {
+            self.add(stack.result, [&stack.total, &stack.token, &stack.array, &stack.start, &stack.len]);
+        }
+        match &nest.flow {
+            Flow::Parallel => {}
+            Flow::Filter { keep } => {
+                let count = nest.totals().next().expect("a filter counts");
+                nest.stores.iter().for_each(|store| self.add(store.result, [keep, &count]));
+            }
+            Flow::Sort { keys } => self.add(nest.body.token, keys),
+            Flow::Sequential { carried } => self.carried(carried),
+            Flow::Segments { start, end, len } => self.add(nest.body.token, [start, end, len]),
+        }
         for scatter in &nest.scatters {
             scatter.combiner.iter().for_each(|combiner| self.combiner(combiner, &scatter.results));
             for (field, &result) in scatter.results.iter().enumerate() {
@@ -151,11 +168,18 @@ impl Live {
             );
         }
         nest.scatters.retain(|scatter| !scatter.results.is_empty());
+        nest.stacks.retain(|stack| self.has(stack.result));
+        let makes_arrays = nest.makes_arrays();
+        match &mut nest.flow {
+            Flow::Filter { .. } if !makes_arrays => nest.flow = Flow::Parallel,
+            Flow::Sequential { carried } => carried.retain(|field| self.has(field.state)),
+            Flow::Parallel | Flow::Filter { .. } | Flow::Sort { .. } | Flow::Segments { .. } => {}
+        }
         let Some(fold) = &mut nest.fold else { return };
         let lists =
             fold.initial.iter_mut().chain(fold.scan.as_mut().map(|scan| &mut scan.prefixes)).chain([&mut fold.items]);
         self.keep_fields(&mut fold.totals, lists, Some(&mut fold.combiner));
-        if nest.stores.is_empty() && nest.scatters.is_empty() {
+        if !makes_arrays {
             fold.scan = None;
         } else if let Some(scan) = fold.scan.take_if(|_| fold.totals.is_empty()) {
             (nest.body, nest.fold, nest.storage) = (scan.after, None, Storage::NeededWhole);

@@ -18,7 +18,7 @@ pub(crate) fn note(step: &Step, mut kernels: Vec<String>) -> String {
     let mut text = format!("kernel {}\n", kernels.join(" or "));
     let mut line = |line: std::fmt::Arguments| _ = writeln!(text, "  {line}");
     step.nest.origins.iter().for_each(|origin| line(format_args!("runs {origin}")));
-    if step.nest.extents.is_empty() {
+    if step.nest.extents.is_empty() || matches!(step.work(), crate::Work::Sequential) {
         line(format_args!("uses one thread, because the work is sequential"));
     } else if !step.nest.stores.is_empty() {
         let fields: Vec<_> = step.nest.stores.iter().map(|store| step.types.element(store.value).name()).collect();
@@ -37,6 +37,7 @@ fn reason(storage: Storage) -> &'static str {
         Storage::NeededWhole => "it is needed whole: returned, scattered into, or passed through a branch or a loop",
         Storage::Reused => "it is costly, and its elements would be computed more than once",
         Storage::KernelFull => "fusing it would make one kernel too large",
-        Storage::Scanned => "a scan's elements cannot be computed one at a time",
+        Storage::Dependent => "its elements cannot be computed one at a time",
+        Storage::Reduced => "each element is a reduction, which is faster in a kernel of its own",
     }
 }

@@ -3,7 +3,7 @@
 use crate::{Buffer, Host, HostVal, Register};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
-use warpfold_ir::graph::{Fold, Nest, Op, Scatter, Types, Value};
+use warpfold_ir::graph::{Flow, Fold, Nest, Op, Scatter, Types, Value};
 use warpfold_ir::{Origin, Scalar};
 
 /// A kind of machine.
@@ -20,7 +20,7 @@ pub struct Step<'a> {
     pub prologue: Vec<&'a Op>,
     /// Every value that the nest or the prologue takes from outside.
     pub inputs: Vec<(Value, Input)>,
-    /// Allocated already. A scatter's holds its destination, and a total's has one element, if anything reads it.
+    /// Allocated already, but for a filter's stores. A scatter's holds its destination, and a total's has one element, if anything reads it.
     pub outputs: FxHashMap<Value, Buffer>,
     /// The number of indices to visit: zero if the nest is skipped.
     pub size: Register,
@@ -43,17 +43,30 @@ impl Input {
 
 /// The hardest part of a nest, which picks its skeleton.
 pub enum Work<'a> {
-    /// Stores, and scatters that are plain.
+    /// Stores, stacks, and scatters that are plain.
     Map,
     Reduce(&'a Fold),
     Scan,
+    /// A scan of each line along this axis.
+    ScanAlong(usize),
     Scatter(&'a Scatter),
+    /// Keeps the indices where this value is true.
+    Filter(Value),
+    /// Arranges the stores by these keys.
+    Sort(&'a [Value]),
+    Sequential,
 }
 
 impl Step<'_> {
     pub fn work(&self) -> Work<'_> {
+        match &self.nest.flow {
+            Flow::Filter { keep } => return Work::Filter(*keep),
+            Flow::Sort { keys } => return Work::Sort(keys),
+            Flow::Sequential { .. } => return Work::Sequential,
+            Flow::Parallel | Flow::Segments { .. } => {}
+        }
         match (&self.nest.fold, self.nest.scatters.as_slice()) {
-            (Some(fold), _) if fold.scan.is_some() => Work::Scan,
+            (Some(Fold { scan: Some(scan), .. }), _) => scan.axis.map_or(Work::Scan, Work::ScanAlong),
             (Some(fold), _) => Work::Reduce(fold),
             (None, [scatter]) if !scatter.is_plain() => Work::Scatter(scatter),
             (None, _) => Work::Map,

@@ -3,9 +3,10 @@
 //! - each value is defined once, and used only within its scope;
 //! - operands have the types that their operation needs, tokens are `Bool`, and sizes and indices are `i64`;
 //! - an index has as many axes as its shape;
-//! - an exclusive scan has an initial value, and a reduction has no sinks.
+//! - an exclusive scan has an initial value, and a reduction has no sinks unless it filters;
+//! - only a parallel nest scans or scatters.
 
-use super::{Combiner, Graph, Nest, Op, Part, Repeat, Type, Types, Value};
+use super::{Combiner, Flow, Graph, Nest, Op, Part, Repeat, Type, Types, Value};
 use crate::ScalarType::{Bool, I64};
 
 /// Names the first value at fault, if there is one.
@@ -119,6 +120,7 @@ impl Checker<'_> {
     fn nest(&mut self, nest: &Nest) {
         let owner = nest.body.token;
         self.indexing(nest.token, &nest.extents, &nest.index);
+        self.flow(nest);
         if let Some(fold) = &nest.fold {
             self.combiner(&fold.combiner, &fold.items);
             for values in
@@ -131,7 +133,7 @@ impl Checker<'_> {
                     self.require(!scan.exclusive || fold.initial.is_some(), owner, "guards a scan with no start")
                 }
                 None => self.require(
-                    nest.stores.is_empty() && nest.scatters.is_empty(),
+                    nest.makes_arrays() == matches!(nest.flow, Flow::Filter { .. }),
                     owner,
                     "guards a reduction with sinks",
                 ),
@@ -146,6 +148,33 @@ impl Checker<'_> {
             self.alike(owner, &scatter.values, Type::Array, &scatter.destinations);
             self.alike(owner, &scatter.values, Type::Array, &scatter.results);
             scatter.combiner.iter().for_each(|combiner| self.combiner(combiner, &scatter.values));
+        }
+    }
+
+    fn flow(&mut self, nest: &Nest) {
+        let (owner, is_parallel) = (nest.body.token, matches!(nest.flow, Flow::Parallel));
+        let is_plain = nest.scan().is_none() && nest.scatters.is_empty();
+        self.require(is_parallel || is_plain, owner, "guards a scan or a scatter that is not parallel");
+        match &nest.flow {
+            Flow::Parallel => {}
+            Flow::Filter { keep } => {
+                self.expect(Type::Scalar(Bool), [keep]);
+                self.require(nest.fold.is_some(), owner, "guards a filter that does not count");
+                self.expect(Type::Scalar(I64), nest.fold.iter().map(|fold| &fold.items[0]));
+            }
+            Flow::Sort { keys } => {
+                keys.iter().for_each(|key| self.expect(Type::Scalar(self.types.element(*key).unsigned()), [key]))
+            }
+            Flow::Sequential { carried } => {
+                for field in carried {
+                    self.alike(owner, &[field.result; 3], Type::Scalar, &[field.initial, field.state, field.next]);
+                }
+            }
+            Flow::Segments { start, end, len } => self.expect(Type::Scalar(I64), [start, end, len]),
+        }
+        for stack in &nest.stacks {
+            self.indexing(stack.token, &[stack.total, stack.len], &[stack.start; 2]);
+            self.alike(owner, &[stack.array; 2], Type::Array, &[stack.array, stack.result]);
         }
     }
 

@@ -17,7 +17,7 @@ mod walk;
 pub use build::Builder;
 pub use check::check;
 pub use contract::contract;
-pub use nest::{Combiner, Fold, Nest, Scan, Scatter, Storage, Store};
+pub use nest::{Combiner, Flow, Fold, Nest, Scan, Scatter, Stack, Storage, Store};
 pub use walk::Part;
 
 use crate::{ArrayData, Fault, Origin, Scalar, ScalarOp, ScalarType};

@@ -1,11 +1,12 @@
-//! The nest: the one parallel operation, which maps, reduces, scans and scatters.
+//! The nest: the one parallel operation, which maps, reduces, scans, scatters, filters and sorts.
 
-use super::{Block, Op, Value};
+use super::{Block, Carried, Op, Value};
 use crate::{BinaryOp, Origin, ScalarOp};
 
 /// Runs `body` at every index below `extents`, in row-major order as far as a fold can tell.
 ///
-/// Stores and scatters name values of `body`, or of [`Scan::after`] if there is a scan. A reduction has neither.
+/// Stores and scatters name values of `body`, or of [`Scan::after`] if there is a scan. A reduction has neither,
+/// unless it counts for a filter.
 #[derive(Clone, Debug)]
 pub struct Nest {
     /// The user's operations that this nest performs: one in a trace, more after fusion.
@@ -17,7 +18,47 @@ pub struct Nest {
     pub fold: Option<Fold>,
     pub stores: Vec<Store>,
     pub scatters: Vec<Scatter>,
+    pub stacks: Vec<Stack>,
+    pub flow: Flow,
     pub storage: Storage,
+}
+
+/// How the indices of a nest relate to one another. Only a `Parallel` one scans or scatters.
+#[derive(Clone, Debug)]
+pub enum Flow {
+    Parallel,
+    /// The stores hold only the indices where `keep` is true, in order. The fold's first field counts those, in `i64`.
+    Filter {
+        keep: Value,
+    },
+    /// The stores come in the stable, ascending order of `keys`: unsigned integers, the most significant first.
+    Sort {
+        keys: Vec<Value>,
+    },
+    /// Each index passes a state to the next.
+    Sequential {
+        carried: Vec<Carried>,
+    },
+    /// Parallel, with a promise: each index stands for `start..end`, which lies in `0..len` and starts where the one
+    /// before ends. That may be untrue only if a check of some index fails.
+    Segments {
+        start: Value,
+        end: Value,
+        len: Value,
+    },
+}
+
+/// Fills a new array of `total` elements with an array from each index: its `len` elements go to `start`.
+#[derive(Clone, Debug)]
+pub struct Stack {
+    pub result: Value,
+    /// It comes from outside the nest.
+    pub total: Value,
+    /// False if `array` was never made, because a check failed.
+    pub token: Value,
+    pub array: Value,
+    pub start: Value,
+    pub len: Value,
 }
 
 /// Why a nest's stores are in memory, rather than computed where they are read.
@@ -33,8 +74,10 @@ pub enum Storage {
     Reused,
     /// Fusing it would make one kernel too large.
     KernelFull,
-    /// It comes from a scan, whose elements cannot be computed alone.
-    Scanned,
+    /// Its elements cannot be computed one at a time, as a scan's cannot.
+    Dependent,
+    /// Each element is a reduction, whose skeleton a reader could not use.
+    Reduced,
 }
 
 /// Combines the items of all indices, in order. With no items and no initial value, the totals are zeros.
@@ -53,6 +96,8 @@ pub struct Fold {
 pub struct Scan {
     /// Whether the prefix leaves out the index's own item. If so, the fold has an initial value.
     pub exclusive: bool,
+    /// If given, each line along this axis is scanned on its own, and nothing reads the fold's totals.
+    pub axis: Option<usize>,
     pub prefixes: Vec<Value>,
     /// Sees the nest's index and the prefixes, but no value of the body.
     pub after: Block,
@@ -91,6 +136,38 @@ pub struct Combiner {
 }
 
 impl Nest {
+    /// A parallel nest that has no fold and no sinks yet.
+    pub fn new(origins: Vec<Origin>, token: Value, extents: Vec<Value>, index: Vec<Value>, body: Block) -> Self {
+        let (stores, scatters, stacks) = Default::default();
+        let (flow, storage) = (Flow::Parallel, Storage::Undecided);
+        Self { origins, token, extents, index, body, fold: None, stores, scatters, stacks, flow, storage }
+    }
+
+    /// The state of a sequential nest.
+    pub fn carried(&self) -> &[Carried] {
+        if let Flow::Sequential { carried } = &self.flow { carried } else { &[] }
+    }
+
+    /// Its scalar results.
+    pub fn totals(&self) -> impl Iterator<Item = Value> {
+        let folded = self.fold.iter().flat_map(|fold| fold.totals.iter().copied());
+        folded.chain(self.carried().iter().map(|field| field.result))
+    }
+
+    pub fn makes_arrays(&self) -> bool {
+        !self.stores.is_empty() || !self.scatters.is_empty() || !self.stacks.is_empty()
+    }
+
+    /// Whether it only reduces.
+    pub fn is_reduction(&self) -> bool {
+        self.fold.is_some() && !self.makes_arrays()
+    }
+
+    /// Whether its body always runs a reduction.
+    pub fn holds_reduction(&self) -> bool {
+        self.body.ops.iter().any(|op| matches!(op, Op::Nest(inner) if inner.is_reduction()))
+    }
+
     pub fn scan(&self) -> Option<&Scan> {
         self.fold.as_ref()?.scan.as_ref()
     }
@@ -110,10 +187,12 @@ impl Nest {
         blocks.chain(self.scan().map(|scan| &scan.after)).flat_map(|block| &block.ops)
     }
 
-    /// The extents of the arrays that it makes.
+    /// The extents of the arrays that it makes, and of the one that it cuts into segments.
     pub fn result_extents(&self) -> impl Iterator<Item = Value> {
         let stored = self.extents.iter().filter(|_| !self.stores.is_empty());
-        stored.chain(self.scatters.iter().flat_map(|scatter| &scatter.shape)).copied()
+        let segmented = if let Flow::Segments { len, .. } = &self.flow { Some(len) } else { None };
+        let stacked = self.stacks.iter().map(|stack| &stack.total);
+        stored.chain(self.scatters.iter().flat_map(|scatter| &scatter.shape)).chain(stacked).chain(segmented).copied()
     }
 
     /// The same for the nests inside it, at any depth, whose arrays live in workspaces.
@@ -131,7 +210,8 @@ impl Nest {
 
     /// Whether each element of its results can be computed alone.
     pub fn is_map(&self) -> bool {
-        self.fold.is_none() && self.scatters.is_empty() && self.stores.iter().all(|store| store.index == self.index)
+        let only_stores = self.fold.is_none() && self.scatters.is_empty() && self.stacks.is_empty();
+        only_stores && matches!(self.flow, Flow::Parallel) && self.stores.iter().all(|store| store.index == self.index)
     }
 }
 

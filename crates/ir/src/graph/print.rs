@@ -1,6 +1,6 @@
 //! A Graph as text, for people and for snapshots. Values are numbered in the order in which they appear.
 
-use super::{Block, Combiner, Graph, Nest, Op, Repeat, Type, Value};
+use super::{Block, Carried, Combiner, Flow, Graph, Nest, Op, Repeat, Type, Value};
 use rustc_hash::FxHashMap;
 use std::{cell::RefCell, fmt};
 
@@ -97,9 +97,27 @@ impl Printer {
                 let head =
                     format!("nest [{}] < [{}]{}", self.list(&nest.index), self.list(&nest.extents), under(&nest.token));
                 self.block(depth, define(head), &nest.body);
+                self.flow(depth + 1, nest);
                 self.fold_and_sinks(depth + 1, nest);
             }
         }
+    }
+
+    fn flow(&self, depth: usize, nest: &Nest) {
+        let text = match &nest.flow {
+            Flow::Parallel => return,
+            Flow::Filter { keep } => format!("keep if {}", self.name(*keep)),
+            Flow::Sort { keys } => format!("sort by {}", self.list(keys)),
+            Flow::Sequential { carried } => {
+                let fields = |pick: fn(&Carried) -> &Value| self.list(carried.iter().map(pick));
+                let (state, initial) = (fields(|field| &field.state), fields(|field| &field.initial));
+                format!("carry ({state}) from ({initial}) next {}", fields(|field| &field.next))
+            }
+            Flow::Segments { start, end, len } => {
+                format!("segment {}..{} of {}", self.name(*start), self.name(*end), self.name(*len))
+            }
+        };
+        self.line(depth, text);
     }
 
     fn fold_and_sinks(&self, depth: usize, nest: &Nest) {
@@ -109,7 +127,8 @@ impl Printer {
             self.combined(depth, format!("fold {}{initial}", self.list(&fold.items)), &fold.combiner);
             if let Some(scan) = &fold.scan {
                 let kind = if scan.exclusive { "exclusive" } else { "inclusive" };
-                self.block(depth, format!("{kind} prefix {}", self.list(&scan.prefixes)), &scan.after);
+                let along = scan.axis.map(|axis| format!(" along axis {axis}")).unwrap_or_default();
+                self.block(depth, format!("{kind} prefix {}{along}", self.list(&scan.prefixes)), &scan.after);
             }
         }
         for store in &nest.stores {
@@ -117,6 +136,10 @@ impl Printer {
                 depth,
                 format!("{}[{}] <- {}", self.name(store.result), self.list(&store.index), self.name(store.value)),
             );
+        }
+        for stack in &nest.stacks {
+            let [result, start, len, array] = [stack.result, stack.start, stack.len, stack.array].map(|v| self.name(v));
+            self.line(depth, format!("{result}[{start}; {len}] <- {array}"));
         }
         for scatter in &nest.scatters {
             let (values, destinations) = (self.list(&scatter.values), self.list(&scatter.destinations));

@@ -1,7 +1,8 @@
 //! Visits the parts of an operation in the order of its scopes, so that passes need not know every operation.
 
 use super::{
-    Block, Carried, Combiner, Fold, Graph, If, Load, Loop, Merge, Nest, Op, Repeat, Scan, Scatter, Store, Value,
+    Block, Carried, Combiner, Flow, Fold, Graph, If, Load, Loop, Merge, Nest, Op, Repeat, Scan, Scatter, Stack, Store,
+    Value,
 };
 use crate::{Fault, Origin};
 use rustc_hash::FxHashSet;
@@ -110,7 +111,7 @@ macro_rules! parts {
                     see(Part::Close);
                 }
                 Op::Nest(nest) => {
-                    let Nest { origins: _, token, extents, index, body, fold, stores, scatters, storage: _ } =
+                    let Nest { origins: _, token, extents, index, body, fold, stores, scatters, stacks, flow, storage: _ } =
                         &$($mutable)? **nest;
                     all!(Use, [token].into_iter().chain(extents));
                     let mut scanned = None;
@@ -133,12 +134,35 @@ macro_rules! parts {
                         last.extend([token].into_iter().chain(index).chain(values));
                         results.extend(made);
                     }
+                    for Stack { result, total, token, array, start, len } in stacks {
+                        see(Part::Use(total));
+                        last.extend([token, array, start, len]);
+                        results.push(result);
+                    }
+                    let mut states = Vec::new();
+                    match flow {
+                        Flow::Parallel => {}
+                        Flow::Filter { keep } => later.push(keep),
+                        Flow::Sort { keys } => later.extend(keys),
+                        Flow::Sequential { carried } => {
+                            for Carried { initial, state, next, result } in carried {
+                                see(Part::Use(initial));
+                                states.push(state);
+                                later.push(next);
+                                results.push(result);
+                            }
+                        }
+                        Flow::Segments { start, end, len } => {
+                            see(Part::Use(len));
+                            later.extend([start, end]);
+                        }
+                    }
                     see(Part::Open);
-                    all!(Bind, index);
+                    all!(Bind, index.into_iter().chain(states));
                     see(Part::Open);
                     block!(body);
                     all!(Use, later);
-                    if let Some(Scan { exclusive: _, prefixes, after }) = scanned {
+                    if let Some(Scan { exclusive: _, axis: _, prefixes, after }) = scanned {
                         see(Part::Close);
                         see(Part::Open);
                         all!(Bind, prefixes);

@@ -1,6 +1,7 @@
 //! Decides which maps are stored. Those that it leaves `Undecided` are computed where they are read.
 //!
-//! A map is stored if something needs it whole, or if it is costly and an element would be computed twice. Readers
+//! A map is stored if something needs it whole, if it is costly and an element would be computed twice, or if it is a
+//! kernel's worth of reductions, which have skeletons of their own. Readers
 //! come after what they read, so one walk backwards knows every copy that would be made of a map when it reaches it.
 
 use crate::MAX_KERNEL_OPS;
@@ -174,9 +175,10 @@ impl<'a> Decider<'a> {
     fn decide(&mut self, nest: &Nest, op: &Op) -> Option<Vec<Instance>> {
         let size = op.count();
         let storage = match self.maps.get_mut(&nest.body.token) {
-            None => Storage::Scanned,
+            None => Storage::Dependent,
             Some(map) if nest.storage == Storage::Requested && !map.is_ragged => Storage::Requested,
             Some(map) if map.is_whole => Storage::NeededWhole,
+            Some(_) if self.around.iter().all(Option::is_none) && nest.holds_reduction() => Storage::Reduced,
             Some(map) => {
                 let copies = std::mem::take(&mut map.copies);
                 let overfull = |copy: &Instance| {

@@ -4,7 +4,7 @@ use super::{Home, Outcome, Planner};
 use crate::{Buffer, HostVal, Input, Instr, Step, explain};
 use rustc_hash::{FxHashMap, FxHashSet};
 use warpfold_ir::ScalarType;
-use warpfold_ir::graph::{Block, Nest, Op, Storage, Store, Type, Value};
+use warpfold_ir::graph::{Block, Flow, Nest, Op, Storage, Store, Type, Value};
 
 impl<'a> Planner<'a> {
     pub(super) fn step(&mut self, nest: &Nest) -> Outcome {
@@ -28,16 +28,24 @@ impl<'a> Planner<'a> {
             outputs.insert(value, buffer);
             buffer
         };
+        let filters = matches!(nest.flow, Flow::Filter { .. });
+        self.all_on_host(&nest.result_extents().collect::<Vec<_>>());
         for store in &nest.stores {
-            self.host.allocate(output(self, store.result, Input::Array), size);
+            let buffer = output(self, store.result, Input::Array);
+            if !filters {
+                self.host.allocate(buffer, size);
+            }
         }
-        for &total in nest.fold.iter().flat_map(|fold| &fold.totals) {
-            if self.used.contains(&total) {
+        for stack in &nest.stacks {
+            let len = size.le(0).select(0, self.on_host(stack.total));
+            self.host.allocate(output(self, stack.result, Input::Array), len);
+        }
+        for total in nest.totals() {
+            if filters || self.used.contains(&total) {
                 self.host.allocate(output(self, total, Input::Cell), 1);
             }
         }
         for scatter in &nest.scatters {
-            self.all_on_host(&scatter.shape);
             for (&result, &destination) in scatter.results.iter().zip(&scatter.destinations) {
                 let buffer = output(self, result, Input::Array);
                 // If this was the destination's last use, it is released between these two, and nothing is copied.
@@ -81,18 +89,7 @@ impl<'a> Planner<'a> {
         op.walk(&mut |inner| origins.extend(inner.origin().cloned()));
         origins.truncate(1);
         let body = Block { token: inner, ops: vec![op.clone()] };
-        let storage = Storage::NeededWhole;
-        let nest = Nest {
-            origins,
-            token,
-            extents: vec![],
-            index: vec![],
-            body,
-            fold: None,
-            stores,
-            scatters: vec![],
-            storage,
-        };
+        let nest = Nest { stores, storage: Storage::NeededWhole, ..Nest::new(origins, token, vec![], vec![], body) };
         self.schedule(&nest, outputs, self.host.constant(1i64))?;
         awaited.into_iter().for_each(|token| _ = self.on_host(token));
         Ok(())

@@ -24,18 +24,7 @@ pub(super) fn over<R>(site: Site, extents: &[Id], body: impl FnOnce(&[Id]) -> R)
         (trace.builder.token(), index)
     });
     let (body, result) = site.block(|| body(&index));
-    let nest = Nest {
-        origins: vec![site.origin()],
-        token,
-        extents: extents.to_vec(),
-        index,
-        body,
-        fold: None,
-        stores: Vec::new(),
-        scatters: Vec::new(),
-        storage: Storage::Undecided,
-    };
-    (nest, result)
+    (Nest::new(vec![site.origin()], token, extents.to_vec(), index, body), result)
 }
 
 /// Loads at an index that is known to be in bounds.

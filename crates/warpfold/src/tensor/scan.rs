@@ -153,7 +153,7 @@ impl<T: Element> Vector<T> {
         let (after, index) = site.block(|| place(&nest.index));
 
         let (prefixes, totals) = site.record(|trace| (trace.declare::<Exp<T>>(), trace.declare::<Exp<T>>()));
-        let scan = Some(Scan { exclusive: initial.is_some(), prefixes: prefixes.clone(), after });
+        let scan = Some(Scan { exclusive: initial.is_some(), axis: None, prefixes: prefixes.clone(), after });
         nest.fold = Some(Fold { items, initial, combiner, totals: totals.clone(), scan });
         (nest::store(site, nest, &index, &prefixes), site.assemble(&totals))
     }

@@ -54,7 +54,7 @@ fn maps_ride_on_both_ends_of_a_scan() {
     costs(1, 1, |xs: Vector<i32>| (xs * 2).scan(|a, b| a + b).zip(xs).map(|(sum, x)| sum - x));
     costs(1, 1, |xs: Vector<i32>| xs.rscan_from(4, |a, b| a + b) * 3);
     let explanation = costs(2, 2, |xs: Vector<i32>| reverse(xs.scan(|a, b| a + b)));
-    assert!(explanation.contains("a scan's elements"), "{explanation}");
+    assert!(explanation.contains("one at a time"), "{explanation}");
 }
 
 #[test]

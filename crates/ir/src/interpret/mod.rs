@@ -1,9 +1,10 @@
 //! The reference interpreter: the definition of what a Graph means.
 //!
-//! It evaluates every operation, in order, and stops at the first failed check. Folds are grouped as a balanced tree,
-//! so that an operator that is not associative gives itself away here too.
+//! It evaluates every operation, in order, and stops at the first failed check.
 
-use crate::graph::{Block, Combiner, Graph, If, Loop, Nest, Op, Repeat, Scatter, Type, Value};
+mod nest;
+
+use crate::graph::{Block, Graph, If, Loop, Op, Repeat, Type, Value};
 use crate::{ArrayData, Failure, Scalar};
 
 /// An argument or a result, with arrays held as `A`.
@@ -42,13 +43,6 @@ pub fn interpret(graph: &Graph, arguments: Vec<Datum>) -> Outcome<Vec<Datum>> {
 struct Machine<'a> {
     graph: &'a Graph,
     values: Vec<Datum>,
-}
-
-/// A complete subtree of a fold: the total of its `2^height` items, and that of all items up to its end.
-struct Subtree {
-    height: u32,
-    total: Vec<Scalar>,
-    prefix: Vec<Scalar>,
 }
 
 impl Machine<'_> {
@@ -164,81 +158,6 @@ impl Machine<'_> {
             (state, step) = (self.data(fields().map(|field| field.next)), step + 1);
         }
         self.assign(fields().map(|field| field.result), state);
-        Ok(())
-    }
-
-    fn combine(&mut self, combiner: &Combiner, left: Option<&Vec<Scalar>>, right: &[Scalar]) -> Outcome<Vec<Scalar>> {
-        let Some(left) = left else { return Ok(right.to_vec()) };
-        self.set_all(&combiner.left, left);
-        self.set_all(&combiner.right, right);
-        self.block(&combiner.block)?;
-        Ok(self.scalars(&combiner.results))
-    }
-
-    fn nest(&mut self, nest: &Nest) -> Outcome {
-        let extents: Vec<i64> = nest.extents.iter().map(|&extent| self.scalar(extent).int() as i64).collect();
-        let size = extents.iter().fold(1i64, |size, &extent| size.wrapping_mul(extent));
-        self.start_sinks(nest, size as usize)?;
-        let initial = nest.fold.as_ref().and_then(|fold| Some(self.scalars(fold.initial.as_ref()?)));
-        let mut subtrees: Vec<Subtree> = Vec::new();
-        let so_far = |subtrees: &[Subtree]| subtrees.last().map(|last| last.prefix.clone()).or_else(|| initial.clone());
-        for position in 0..size {
-            let mut rest = position;
-            for (&index, &extent) in nest.index.iter().zip(&extents).rev() {
-                self.set(index, rest % extent);
-                rest /= extent;
-            }
-            self.block(&nest.body)?;
-            if let Some(fold) = &nest.fold {
-                let before = so_far(&subtrees);
-                let (mut height, mut total) = (0, self.scalars(&fold.items));
-                while let Some(sibling) = subtrees.pop_if(|last| last.height == height) {
-                    (height, total) = (height + 1, self.combine(&fold.combiner, Some(&sibling.total), &total)?);
-                }
-                let prefix = self.combine(&fold.combiner, so_far(&subtrees).as_ref(), &total)?;
-                if let Some(scan) = &fold.scan {
-                    self.set_all(&scan.prefixes, before.as_ref().filter(|_| scan.exclusive).unwrap_or(&prefix));
-                    self.block(&scan.after)?;
-                }
-                subtrees.push(Subtree { height, total, prefix });
-            }
-            for store in &nest.stores {
-                let (position, value) = (self.position(&nest.extents, &store.index), self.scalar(store.value));
-                self.array(store.result).set(position, value);
-            }
-            nest.scatters.iter().try_for_each(|scatter| self.scatter(scatter))?;
-        }
-        if let Some(fold) = &nest.fold {
-            self.clear(&fold.totals);
-            self.set_all(&fold.totals, &so_far(&subtrees).unwrap_or_default());
-        }
-        Ok(())
-    }
-
-    fn start_sinks(&mut self, nest: &Nest, size: usize) -> Outcome {
-        for store in &nest.stores {
-            let element = self.graph.types.element(store.result);
-            let zeros =
-                ArrayData::zeros(element, size).ok_or(Stop::OutOfMemory { bytes: (size * element.size()) as u64 })?;
-            self.values[store.result.index()] = Datum::Array(zeros);
-        }
-        for scatter in &nest.scatters {
-            self.assign(scatter.results.iter().copied(), self.data(scatter.destinations.iter().copied()));
-        }
-        Ok(())
-    }
-
-    fn scatter(&mut self, scatter: &Scatter) -> Outcome {
-        if !self.scalar(scatter.token).is_true() {
-            return Ok(());
-        }
-        let position = self.position(&scatter.shape, &scatter.index);
-        let mut element = self.scalars(&scatter.values);
-        if let Some(combiner) = &scatter.combiner {
-            let old = scatter.results.iter().map(|&result| self.array(result).get(position)).collect();
-            element = self.combine(combiner, Some(&old), &element)?;
-        }
-        scatter.results.iter().zip(element).for_each(|(&result, field)| self.array(result).set(position, field));
         Ok(())
     }
 }

@@ -1,0 +1,58 @@
+//! Lays the arrays that a nest's indices make end to end. Where it can, an array is made in its final place.
+
+use crate::Job;
+use crate::job::Binding;
+use warpfold_ir::graph::{Nest, Op, Value};
+
+impl Job<'_, '_> {
+    /// Lets [`Job::write`] reach these results of the step.
+    pub(crate) fn bind_outputs(&self, results: impl Iterator<Item = Value>) {
+        for result in results {
+            let array = Binding::Array(self.output(result));
+            self.bindings.borrow_mut().insert(result, array);
+        }
+    }
+
+    /// Finds the arrays that the body makes for itself once it knows where they go.
+    pub(crate) fn start_stacks(&self, nest: &Nest) {
+        let place = |value| nest.body.ops.iter().position(|op| op.results().contains(&value));
+        for stack in &nest.stacks {
+            if let Some(maker) = place(stack.array).filter(|&maker| place(stack.start) < Some(maker))
+                // A filter needs room for all that it might keep.
+                && matches!(&nest.body.ops[maker], Op::Nest(inner) if inner.fold.is_none() || inner.scan().is_some())
+            {
+                self.in_place.borrow_mut().entry(stack.array).or_insert_with(|| stack.clone());
+            }
+        }
+    }
+
+    /// The place in its stack of an array that is to be made there.
+    pub(crate) fn place_in_stack(&self, array: Value) -> bool {
+        let Some(stack) = self.in_place.borrow().get(&array).cloned() else { return false };
+        let start = self.get(stack.start);
+        let stride = match self.bindings.borrow()[&stack.result] {
+            Binding::Workspace { stride, .. } => stride,
+            Binding::Array(_) | Binding::Scalar(_) => start.like(1),
+        };
+        let (whole, start) = self.locate(stack.result, start);
+        self.bindings.borrow_mut().insert(array, Binding::Workspace { array: whole, start, stride });
+        true
+    }
+
+    /// After the body: copies the other arrays, and writes zeros in place of any that a failure left unmade.
+    pub(crate) fn finish_stacks(&self, nest: &Nest) {
+        for stack in &nest.stacks {
+            let is_in_place = self.in_place.borrow().get(&stack.array).is_some_and(|own| own.result == stack.result);
+            let (is_made, start) = (self.get(stack.token), self.get(stack.start));
+            self.k.when(!(is_made & self.k.constant(is_in_place)), || {
+                self.k.for_loop(0, self.get(stack.len), 1, |offset| {
+                    let value =
+                        self.k.update_if(is_made & self.k.constant(!is_in_place), &self.zeros(&[stack.array]), || {
+                            vec![self.read(stack.array, offset)]
+                        });
+                    self.write(stack.result, start + offset, value[0]);
+                });
+            });
+        }
+    }
+}
