@@ -61,6 +61,8 @@ pub enum FaultKind {
     Empty,
     /// A range's start, end and step, against the extent of its axis.
     InvalidSlice,
+    /// The index at which a slice fixes an axis, against the extent of that axis.
+    SliceOutOfBounds,
     /// A segment's number, start and end, against the length of what is cut up.
     InvalidSegment,
     /// A group's number and the length that it was given.
@@ -73,7 +75,7 @@ impl FaultKind {
         match self {
             Self::OutOfBounds | Self::DivisionByZero => false,
             Self::ShapeMismatch | Self::InvalidShape | Self::SizeMismatch | Self::Empty => true,
-            Self::InvalidSlice | Self::InvalidSegment | Self::InvalidLength => true,
+            Self::InvalidSlice | Self::SliceOutOfBounds | Self::InvalidSegment | Self::InvalidLength => true,
         }
     }
 }

@@ -368,7 +368,7 @@ impl Error {
         let numbers = |scalars: &[Scalar]| scalars.iter().map(|scalar| scalar.int()).collect();
         let shape = |scalars: &[Scalar]| scalars.iter().map(|scalar| scalar.int() as i64).collect();
         match kind {
-            FaultKind::OutOfBounds => {
+            FaultKind::OutOfBounds | FaultKind::SliceOutOfBounds => {
                 Self::OutOfBounds { at, operation, index: numbers(&values), shape: shape(&against) }
             }
             FaultKind::DivisionByZero => Self::DivisionByZero { at, operation, dividend: values[0].int() },

@@ -1,8 +1,9 @@
 //! The forms in which indices, shapes and ranges may be written.
 
-use crate::trace::{Id, Trace};
+use crate::trace::{Id, Site, Trace};
 use crate::{Element, Exp, Integer, OptionExp, Val, Value, val};
 use std::ops::Range;
+use warpfold_ir::{BinaryOp, ScalarType};
 
 /// An integer of any type, staged or not, `usize` and `isize` included.
 #[diagnostic::on_unimplemented(message = "`{Self}` is not an integer, staged or otherwise")]
@@ -50,11 +51,31 @@ impl AnyInteger for isize {
 
 /// The integer in its own type, so that an error reports what the user wrote. A literal that fits becomes an `i64`.
 fn coordinate<I: AnyInteger>(integer: I, trace: &mut Trace) -> Id {
-    let staged = I::staged(integer);
-    match staged.literal_value().map(|known| i64::try_from(known.int())) {
-        Some(Ok(known)) => trace.literal(known),
-        _ => staged.id(trace),
+    match literal(integer) {
+        Some(known) => trace.literal(known),
+        None => I::staged(integer).id(trace),
     }
+}
+
+fn literal<I: AnyInteger>(integer: I) -> Option<i64> {
+    I::staged(integer).literal_value()?.int().try_into().ok()
+}
+
+/// The nearest `i64`, so that a huge count stays huge. A literal stays a literal.
+pub(crate) fn saturate<I: AnyInteger>(site: Site, integer: I) -> Val<i64> {
+    let staged = I::staged(integer);
+    if let Some(known) = staged.literal_value() {
+        return val(known.int().min(i64::MAX.into()) as i64);
+    }
+    site.record(|trace| {
+        let mut id = staged.id(trace);
+        if trace.builder.types.element(id) == ScalarType::U64 {
+            let most = trace.literal(i64::MAX as u64);
+            id = trace.builder.scalar(BinaryOp::Min, &[id, most]);
+        }
+        let wide = trace.builder.cast(id, ScalarType::I64);
+        Val::from_id(trace, wide)
+    })
 }
 
 /// An index into `D` axes, or their extents: an array or a tuple of `D` integers, or a lone integer for one axis.
@@ -70,6 +91,10 @@ pub trait Coordinates<const D: usize>: Copy {
 
     #[doc(hidden)]
     fn axis_ids(coordinates: Self, trace: &mut Trace) -> Vec<Id>;
+
+    /// The coordinates that are literals, and fit an `i64`.
+    #[doc(hidden)]
+    fn literals(coordinates: Self) -> [Option<i64>; D];
 }
 
 #[diagnostic::do_not_recommend]
@@ -79,6 +104,10 @@ impl<I: AnyInteger> Coordinates<1> for I {
     fn axis_ids(integer: I, trace: &mut Trace) -> Vec<Id> {
         vec![coordinate(integer, trace)]
     }
+
+    fn literals(integer: I) -> [Option<i64>; 1] {
+        [literal(integer)]
+    }
 }
 
 impl<I: AnyInteger, const D: usize> Coordinates<D> for [I; D] {
@@ -86,6 +115,10 @@ impl<I: AnyInteger, const D: usize> Coordinates<D> for [I; D] {
 
     fn axis_ids(integers: Self, trace: &mut Trace) -> Vec<Id> {
         integers.map(|integer| coordinate(integer, trace)).into()
+    }
+
+    fn literals(integers: Self) -> [Option<i64>; D] {
+        integers.map(literal)
     }
 }
 
@@ -98,6 +131,10 @@ macro_rules! tuple_coordinates {
 
             fn axis_ids(integers: Self, trace: &mut Trace) -> Vec<Id> {
                 vec![$(coordinate(integers.$axis, trace)),*]
+            }
+
+            fn literals(integers: Self) -> [Option<i64>; $rank] {
+                [$(literal(integers.$axis)),*]
             }
         }
     )*};

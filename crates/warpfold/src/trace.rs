@@ -77,7 +77,7 @@ impl Slot {
 
 /// An operation as the user wrote it. Library code hands it down, because `#[track_caller]` stops at closures.
 #[derive(Clone, Copy)]
-pub(crate) struct Site {
+pub struct Site {
     pub operation: &'static str,
     pub at: &'static Location<'static>,
 }
@@ -219,6 +219,11 @@ impl Trace {
 
     fn innermost(&self) -> Scope {
         *self.scopes.last().expect("the outermost block stays open")
+    }
+
+    /// Whether `handle` may still be used.
+    pub(crate) fn is_visible(&self, handle: Handle) -> bool {
+        !matches!(handle, Handle::Traced(scope, _) if !self.scopes.contains(&scope))
     }
 
     /// Whether a handle of `scope` may be used here. If not, that is the user's mistake.
