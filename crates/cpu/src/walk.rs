@@ -80,19 +80,13 @@ impl<'j, 'h, 'k> Walker<'j, 'h, 'k> {
         k.while_loop(
             || row_start.get()[0].max(span.start).lt(span.end),
             || {
-                let (mut index, start) = (row.get(), row_start.get()[0]);
+                let (index, start) = (row.get(), row_start.get()[0]);
                 let end = start + job.get(*width);
                 let element =
                     |position| Element { position, index: [&index[..], &[position - start]].concat(), given: vec![] };
                 self.line(Span { start: start.max(span.start), end: end.min(span.end) }, 1, &streams, element, visit);
                 // Counting on spares short rows a division each.
-                let mut carries = k.constant(true);
-                for (at, &extent) in index.iter_mut().zip(&job.nest.extents).rev() {
-                    let next = *at + carries.cast(I64);
-                    carries = next.eq(job.get(extent));
-                    *at = (!carries).select(next, 0);
-                }
-                row.set(&index);
+                row.set(&job.successor(&index));
                 row_start.set(&[end]);
             },
         );

@@ -1,9 +1,9 @@
 //! A step as one kernel sees it: its inputs as parameters, and its elements as code.
 
-use crate::{Style, draft::Workspace, shape::streams};
-use rustc_hash::FxHashMap;
+use crate::{Divisor, Style, draft::Workspace, shape::streams};
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::{Cell, RefCell};
-use warpfold_ir::ScalarType::{self, I64, U32, U64};
+use warpfold_ir::ScalarType::{self, I64, U32};
 use warpfold_ir::graph::{Block, Nest, Op, Stack, Value};
 use warpfold_ir::kernel::Access;
 use warpfold_kernel::{Array, Builder, Val, Variables};
@@ -29,6 +29,8 @@ pub struct Job<'h, 'k> {
     /// The arrays that are made where an enclosing nest stacks them.
     pub(crate) in_place: RefCell<FxHashMap<Value, Stack>>,
     pub(crate) refusal: RefCell<Option<Unsupported>>,
+    /// For the extents that positions have been divided by.
+    pub(crate) divisors: RefCell<FxHashMap<Value, Divisor<'k>>>,
     arguments: RefCell<Vec<Argument>>,
     params: RefCell<FxHashMap<Argument, Binding<'k>>>,
 }
@@ -72,6 +74,7 @@ impl<'h, 'k> Job<'h, 'k> {
             workspaces: RefCell::default(),
             in_place: RefCell::default(),
             refusal: RefCell::default(),
+            divisors: RefCell::default(),
             arguments: RefCell::new(vec![Argument::Register(step.size)]),
             params: RefCell::new([(Argument::Register(step.size), Binding::Scalar(size))].into_iter().collect()),
         };
@@ -152,17 +155,6 @@ impl<'h, 'k> Job<'h, 'k> {
             .extend(values.iter().copied().zip(scalars.iter().map(|&scalar| Binding::Scalar(scalar))));
     }
 
-    /// The element at an `i64` position. Its index costs divisions only if something uses it.
-    pub fn element(&self, position: Val<'k>) -> Element<'k> {
-        let mut index = vec![position; self.nest.index.len()];
-        for axis in (1..index.len()).rev() {
-            let extent = self.get(self.nest.extents[axis]);
-            index[axis - 1] = (index[axis].cast(U64) / extent.cast(U64)).cast(I64);
-            index[axis] = index[axis] - index[axis - 1] * extent;
-        }
-        Element { position, index, given: Vec::new() }
-    }
-
     /// The arrays that `block` reads at the nest's own position.
     pub fn streams(&self, block: &Block) -> Vec<(Value, Array<'k>)> {
         let array = |array| {
@@ -177,7 +169,7 @@ impl<'h, 'k> Job<'h, 'k> {
 
     /// `count` neighbours from `position`, which `count` divides, with the streams of `block` loaded in bulk.
     pub fn pack(&self, block: &Block, position: Val<'k>, count: usize) -> Vec<Element<'k>> {
-        let mut elements: Vec<_> = (0..count).map(|offset| self.element(position + offset)).collect();
+        let mut elements = self.neighbours(position, count);
         for (value, array) in self.streams(block) {
             let loaded = array.load_pack(position, count, Access::Plain);
             elements.iter_mut().zip(loaded).for_each(|(element, scalar)| element.given.push((value, scalar)));
@@ -191,8 +183,11 @@ impl<'h, 'k> Job<'h, 'k> {
         self.bind(&self.nest.index, &element.index);
         self.bind(&[token], &[self.k.constant(true)]);
         element.given.iter().for_each(|&(value, scalar)| self.bind(&[value], &[scalar]));
-        let is_given =
-            |op: &Op| matches!(op, Op::Load(load) if element.given.iter().any(|given| given.0 == load.result));
+        let given: FxHashSet<_> = element.given.iter().map(|given| given.0).collect();
+        let is_given = |op: &Op| {
+            let results = op.results();
+            !results.is_empty() && results.iter().all(|result| given.contains(result))
+        };
         self.sees_others.set(token != self.nest.body.token);
         ops.into_iter().filter(|op| !is_given(op)).for_each(|op| self.op(op));
     }
@@ -236,13 +231,5 @@ impl<'h, 'k> Job<'h, 'k> {
                 self.output(scatter.results[0]).store_relaxed(update.position, update.values[0])
             });
         }
-    }
-
-    pub(crate) fn position_of(&self, shape: &[Value], index: &[Value]) -> Val<'k> {
-        let Some((&first, rest)) = index.split_first() else { return self.k.constant(0i64) };
-        shape[1..]
-            .iter()
-            .zip(rest)
-            .fold(self.get(first), |position, (&extent, &at)| position * self.get(extent) + self.get(at))
     }
 }

@@ -6,6 +6,7 @@
 mod draft;
 mod fold;
 mod job;
+mod locate;
 mod ops;
 mod scatter;
 mod sequential;
@@ -15,5 +16,6 @@ mod stack;
 pub use draft::{Draft, Ready, Style};
 pub use fold::{Accumulator, Operator, Partial, PartialArrays, PartialBuffers};
 pub use job::{Element, Job};
+pub use locate::Divisor;
 pub use scatter::{PrivateField, Update, private_fields};
 pub use shape::{Traits, streams};

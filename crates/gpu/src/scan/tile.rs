@@ -119,7 +119,7 @@ impl<'j, 'h, 'k> Tile<'j, 'h, 'k> {
             1,
             self.layout.pack,
             |offset, position, count| {
-                let mut elements: Vec<_> = (0..count).map(|within| job.element(position + within)).collect();
+                let mut elements = job.neighbours(position, count);
                 self.staging
                     .inputs
                     .iter()

@@ -198,3 +198,19 @@ fn an_axis_that_does_not_exist_is_refused() {
         assert!(matches!(Program::trace(program), Err(Error::InvalidAxis { rank: 2, .. })));
     }
 }
+
+#[test]
+fn every_element_knows_its_index() {
+    let trial = Trial::tuned(|v: Volume<i32>| {
+        let weighted = v.enumerate().map(|([i, j, k], x)| (i * 10_000 + j * 100 + k) * x.cast::<i64>());
+        (weighted, weighted.sum(), weighted.flatten().scan(|a, b| a + b))
+    });
+    for shape in [[0, 3, 2], [700, 1, 1], [1, 1, 700], [41, 7, 3], [3, 32, 16], [2, 19, 65]] {
+        let v = grid(4, shape);
+        let expected =
+            tabulate(shape, |[i, j, k]| (i * 10_000 + j * 100 + k) as i64 * i64::from(v[position(shape, [i, j, k])]));
+        let got = trial
+            .agree(shape, |f| f.run((&v, shape)).and_then(|(all, sum, sums)| Ok((all.to_vec()?, sum, sums.to_vec()?))));
+        assert_eq!(got.0, expected);
+    }
+}
