@@ -142,6 +142,11 @@ pub enum Stmt {
         op: ScalarOp,
         operands: Vec<Reg>,
     },
+    /// A copy of a `U32` or a `U64` whose origin a GPU's compiler cannot see, so that it reuses nothing made from that.
+    Conceal {
+        result: Reg,
+        value: Reg,
+    },
     Special {
         result: Reg,
         which: Special,
@@ -251,7 +256,7 @@ impl Stmt {
             Self::Const { .. } | Self::Special { .. } | Self::Get { .. } | Self::EachLane(_) => vec![],
             Self::Barrier { .. } | Self::Fence(_) | Self::Pause => vec![],
             Self::Compute { operands, .. } => operands.clone(),
-            Self::Declare { value, .. } | Self::Set { value, .. } => vec![*value],
+            Self::Conceal { value, .. } | Self::Declare { value, .. } | Self::Set { value, .. } => vec![*value],
             Self::Load { from: address, .. } | Self::Prefetch(address) => vec![address.index],
             Self::Store { values, to, .. } => values.iter().copied().chain([to.index]).collect(),
             Self::Atomic { op: AtomicOp::CompareExchange { expected }, to, value, .. } => {
@@ -270,6 +275,7 @@ impl Stmt {
         match self {
             Self::Const { result, .. }
             | Self::Compute { result, .. }
+            | Self::Conceal { result, .. }
             | Self::Special { result, .. }
             | Self::Get { result, .. }
             | Self::Atomic { result, .. }

@@ -44,6 +44,7 @@ impl Uses {
                 Stmt::Prefetch(_) | Stmt::Barrier { .. } | Stmt::Fence(_) | Stmt::Pause => self.roots.push(node),
                 Stmt::Const { .. }
                 | Stmt::Compute { .. }
+                | Stmt::Conceal { .. }
                 | Stmt::Special { .. }
                 | Stmt::Load { .. }
                 | Stmt::Shuffle { .. }

@@ -133,6 +133,13 @@ impl Builder {
         result
     }
 
+    /// The same value, from which a GPU computes anew what it could otherwise have kept in registers.
+    pub fn conceal<'k>(&'k self, value: Val<'k>) -> Val<'k> {
+        let word = value.bitcast(value.ty.unsigned()).cast(value.ty.unsigned().max(ScalarType::U32));
+        let copy = self.define(word.ty, |result| Stmt::Conceal { result, value: word.reg });
+        copy.cast(value.ty.unsigned()).bitcast(value.ty)
+    }
+
     pub fn special(&self, which: Special, ty: ScalarType) -> Val<'_> {
         self.define(ty, |result| Stmt::Special { result, which })
     }

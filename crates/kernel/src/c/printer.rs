@@ -171,6 +171,7 @@ impl<'a> Printer<'a> {
                 let (result, operands) = (self.reg(result), operands.iter().map(|&reg| self.reg(reg)));
                 self.declare(&result, self.compute(op, &operands.collect::<Vec<_>>(), result.class));
             }
+            Stmt::Conceal { result, value } => self.copy(&self.reg(result), &self.reg(value)),
             Stmt::Special { result, which } => self.special(&self.reg(result), which),
             Stmt::Declare { var, value } => {
                 self.live_under[var.0 as usize] = self.mask.clone();

@@ -101,6 +101,7 @@ impl<'a> Uniformity<'a> {
             match *stmt {
                 Stmt::Const { result, value } => self.define(result, Class::Uniform(Some(value))),
                 Stmt::Compute { result, op, ref operands } => self.define(result, self.compute(op, operands)),
+                Stmt::Conceal { result, value } => self.define(result, self.reg(value)),
                 Stmt::Special { result, which: Special::Thread } => {
                     let [first, stride] = [0, 1].map(|n| Some(Scalar::from_int(self.kernel.type_of(result), n)));
                     self.define(result, Class::Linear { first, stride });

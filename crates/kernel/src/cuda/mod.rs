@@ -103,6 +103,7 @@ impl Printer<'_> {
                     expression::compute(*op, self.kernel.type_of(operands[0]), self.kernel.type_of(*result), &names),
                 );
             }
+            Stmt::Conceal { result, value } => self.define(*result, format_args!("wf_conceal({})", name(*value))),
             Stmt::Special { result, which } => self.define(
                 *result,
                 match which {

@@ -25,6 +25,16 @@ __device__ __forceinline__ i32 wf_opaque(i32 value) {
   return value;
 }
 
+// Unlike `wf_opaque`, these are neither merged nor moved.
+__device__ __forceinline__ u32 wf_conceal(u32 value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
+__device__ __forceinline__ u64 wf_conceal(u64 value) {
+  asm volatile("" : "+l"(value));
+  return value;
+}
+
 // A byte has no atomics of its own, so this swaps the word around it. Buffers are padded to whole words.
 __device__ __forceinline__ u8 wf_swap(u8 *address, u8 expected, u8 value) {
   u32 *word = (u32 *)(address - ((u64)address & 3));

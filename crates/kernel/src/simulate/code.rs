@@ -160,6 +160,7 @@ impl<'k> Flattener<'k> {
                 self.code.push(Instruction::Block { result: slot(result), ty: integer(result) });
             }
             Stmt::Declare { var, value } | Stmt::Set { var, value } => self.copy(slots.var(*var), slot(value)),
+            Stmt::Conceal { result, value } => self.copy(slot(result), slot(value)),
             Stmt::Get { result, var } => self.copy(slot(result), slots.var(*var)),
             Stmt::Load { results, from, access, at } => {
                 let from = self.place(from, *access, "loads", at);
