@@ -7,6 +7,7 @@ mod map;
 mod reduce;
 mod scan;
 mod scatter;
+mod sort;
 mod sweep;
 
 use warpfold_ir::ScalarType::U32;
@@ -30,7 +31,7 @@ impl Target for Gpu {
             Work::Scan => scan::schedule(&task),
             Work::Scatter(scatter) => scatter::schedule(&task, scatter),
             Work::Sequential => task.run_alone(),
-            Work::Sort(_) => unreachable!("nothing sorts yet"),
+            Work::Sort(keys) => sort::schedule(&task, keys),
             Work::ScanAlong(_) | Work::Filter(_) => unreachable!("nothing filters or scans along an axis yet"),
         }
     }

@@ -70,10 +70,10 @@ pub struct Ready<'h> {
 }
 
 impl<'h> Ready<'h> {
-    pub fn launch(self, grid: HostVal<'h>) {
-        for (buffer, len) in self.workspaces {
+    pub fn launch(&self, grid: HostVal<'h>) {
+        for &(buffer, len) in &self.workspaces {
             self.host.allocate(buffer, len.saturating_mul(grid * self.block));
         }
-        self.host.launch(self.kernel, self.arguments, grid, self.block);
+        self.host.launch(self.kernel, self.arguments.clone(), grid, self.block);
     }
 }

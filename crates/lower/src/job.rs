@@ -47,6 +47,16 @@ pub(crate) enum Binding<'k> {
     },
 }
 
+impl<'k> Binding<'k> {
+    pub(crate) fn locate(self, position: Val<'k>) -> (Array<'k>, Val<'k>) {
+        match self {
+            Self::Array(array) => (array, position),
+            Self::Workspace { array, start, stride } => (array, start + position * stride),
+            Self::Scalar(_) => unreachable!("only an array has positions"),
+        }
+    }
+}
+
 /// One index of the nest.
 #[derive(Clone)]
 pub struct Element<'k> {

@@ -11,6 +11,7 @@ mod ops;
 mod scatter;
 mod sequential;
 mod shape;
+pub mod sort;
 mod stack;
 
 pub use draft::{Draft, Ready, Style};

@@ -65,11 +65,7 @@ impl<'k> Job<'_, 'k> {
 
     /// The memory and the index of the element at `position` of an array.
     pub(crate) fn locate(&self, array: Value, position: Val<'k>) -> (Array<'k>, Val<'k>) {
-        match self.bindings.borrow()[&array] {
-            Binding::Array(array) => (array, position),
-            Binding::Workspace { array, start, stride } => (array, start + position * stride),
-            Binding::Scalar(_) => unreachable!("{array} is an array"),
-        }
+        self.bindings.borrow()[&array].locate(position)
     }
 
     fn load(&self, load: &Load) {

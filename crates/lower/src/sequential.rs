@@ -3,7 +3,7 @@
 use crate::job::Binding;
 use crate::{Job, Operator, Partial, Style};
 use warpfold_ir::MAX_ELEMENTS;
-use warpfold_ir::ScalarType::I64;
+use warpfold_ir::ScalarType::{self, I64};
 use warpfold_ir::graph::{Carried, Flow, Nest, Op, Scatter, Value};
 use warpfold_ir::kernel::Special;
 use warpfold_kernel::Val;
@@ -24,14 +24,20 @@ impl<'k> Job<'_, 'k> {
             nest.scatters.iter().flat_map(|scatter| scatter.results.iter().map(|&result| (result, &scatter.shape[..])));
         let stacked = nest.stacks.iter().map(|stack| (stack.result, std::slice::from_ref(&stack.total)));
         let has_room = |(array, shape)| self.place_in_stack(array) || self.give_workspace(array, shape);
-        if !stored.chain(scattered).chain(stacked).all(has_room) {
+        let run = || match &nest.flow {
+            Flow::Sort { keys } => self.sort_alone(nest, keys),
+            _ => {
+                self.start_stacks(nest);
+                self.run_in_order(nest);
+                true
+            }
+        };
+        if !(stored.chain(scattered).chain(stacked).all(has_room) && run()) {
             let reason = "must store an array whose size depends on the element; give it a size that does not, \
                           or use `fold`, which stores nothing";
             let op = Op::Nest(Box::new(nest.clone()));
-            return self.refuse(op.origin().expect("a traced nest has one"), reason, &op.results());
+            self.refuse(op.origin().expect("a traced nest has one"), reason, &op.results());
         }
-        self.start_stacks(nest);
-        self.run_in_order(nest);
     }
 
     fn run_in_order(&self, nest: &Nest) {
@@ -95,14 +101,19 @@ impl<'k> Job<'_, 'k> {
         }
     }
 
-    /// Binds `array` to this lane's part of a new buffer, if the host knows `shape`.
     fn give_workspace(&self, array: Value, shape: &[Value]) -> bool {
-        let extents = shape.iter().map(|&extent| self.host.input(self.step.input(extent)?)).collect::<Option<Vec<_>>>();
-        let Some(extents) = extents else { return false };
+        let workspace = self.workspace(self.step.types.element(array), shape, 1);
+        workspace.map(|binding| self.bindings.borrow_mut().insert(array, binding)).is_some()
+    }
+
+    /// This lane's part of a new buffer, with room for `copies` arrays of `shape`, if the host knows that.
+    pub(crate) fn workspace(&self, element: ScalarType, shape: &[Value], copies: i64) -> Option<Binding<'k>> {
+        let extents =
+            shape.iter().map(|&extent| self.host.input(self.step.input(extent)?)).collect::<Option<Vec<_>>>()?;
         // The shape may be invalid if its check fails, or lies in a branch that is never taken.
         let len = extents.into_iter().fold(self.host.constant(1i64), |len, extent| len.saturating_mul(extent.max(0)));
-        let len = len.le(MAX_ELEMENTS).select(len, 0);
-        let buffer = self.host.declare(self.step.types.element(array));
+        let len = len.le(MAX_ELEMENTS).select(len * copies, 0);
+        let buffer = self.host.declare(element);
         self.workspaces.borrow_mut().push((buffer, len));
         let special = |which| self.k.special(which, I64);
         let lane = special(Special::Block) * special(Special::BlockSize) + special(Special::Thread);
@@ -111,8 +122,7 @@ impl<'k> Job<'_, 'k> {
             Style::Gpu => (lane, special(Special::GridSize) * special(Special::BlockSize)),
             Style::Cpu => (lane * self.scalar(len), lane.like(1)),
         };
-        self.bindings.borrow_mut().insert(array, Binding::Workspace { array: self.buffer(buffer), start, stride });
-        true
+        Some(Binding::Workspace { array: self.buffer(buffer), start, stride })
     }
 
     pub(crate) fn read(&self, array: Value, position: Val<'k>) -> Val<'k> {

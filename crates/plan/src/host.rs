@@ -123,6 +123,12 @@ impl Host {
         then.1.and(otherwise.1)
     }
 
+    /// Runs a piece of host code only if `condition` holds when the plan runs.
+    pub fn when(&self, condition: HostVal, then: impl FnOnce()) {
+        let then = self.nested(then).0;
+        self.push(Instr::If { condition: condition.register, then, otherwise: vec![] });
+    }
+
     /// A reference that holds nothing until [`Host::allocate`]; kernels can name it before its length is known.
     pub fn declare(&self, element: ScalarType) -> Buffer {
         Buffer(append(&mut self.plan.borrow_mut().buffers, element))
@@ -146,6 +152,16 @@ impl Host {
     /// See [`Instr::Truncate`].
     pub fn truncate<'h>(&'h self, buffer: Buffer, len: impl Size<'h>) {
         self.push(Instr::Truncate { buffer, len: len.on(self).register });
+    }
+
+    /// See [`Instr::Share`].
+    pub fn share(&self, buffer: Buffer, source: Buffer) {
+        self.push(Instr::Share { buffer, source });
+    }
+
+    /// See [`Instr::Move`].
+    pub fn hand_over(&self, buffer: Buffer, source: Buffer) {
+        self.push(Instr::Move { buffer, source });
     }
 
     /// See [`Instr::Read`].

@@ -50,7 +50,7 @@ pub(crate) fn schedule(task: &Task) -> Result<(), Unsupported> {
     Ok(())
 }
 
-fn take_ticket<'k>(job: &Job<'_, 'k>, thread: Thread<'k>) -> Val<'k> {
+pub(crate) fn take_ticket<'k>(job: &Job<'_, 'k>, thread: Thread<'k>) -> Val<'k> {
     let (k, ticket) = (job.k, job.k.shared(U32, Length::Fixed(1)));
     k.when(thread.id.eq(0), || {
         let number = job.counters().atomic_combine(BinaryOp::Add, 0, 1);

@@ -1,1 +1,266 @@
-//! Sorting and searching.
+//! Sorts, searches and selections by order, against the interpreter and against the standard library.
+
+use crate::trial::{Trial, around, numbers, sample};
+use crate::{Outcome, devices, kinds, on_every_device, open};
+use rand::Rng;
+use std::cmp::Reverse;
+use std::fmt::Debug;
+use std::sync::LazyLock;
+use warpfold::prelude::*;
+use warpfold::{DeviceKind, Error, SortKey};
+
+/// Tiles of 256 or 512 records, so that short arrays take many of them, and many shares on the CPU.
+const SMALL_TILES: &[(&str, i64)] = &[
+    ("sort.block", 256),
+    ("sort.registers", 2),
+    ("sort.small_len", 256),
+    ("sort.count_bytes", 8192),
+    ("cpu.chunk", 64),
+];
+
+/// What huge arrays and wide records get: 64-bit positions, skipped passes, and a gather at the end.
+const AS_IF_HUGE: &[(&str, i64)] = &[("sort.narrow_len", 0), ("sort.survey_len", 0), ("sort.record_bytes", 1)];
+
+/// The devices under test with small tiles, and then also as if the arrays were huge.
+fn every_version() -> Vec<Device> {
+    static DEVICES: LazyLock<Vec<Device>> = LazyLock::new(|| {
+        let tunings = [SMALL_TILES.to_vec(), [SMALL_TILES, AS_IF_HUGE].concat()];
+        tunings.iter().flat_map(|tuning| kinds().into_iter().map(|kind| open(kind, tuning))).collect()
+    });
+    DEVICES.clone()
+}
+
+fn sorted_by_key<T: Clone, K: Ord>(items: &[T], key: impl FnMut(&T) -> K) -> Vec<T> {
+    let mut sorted = items.to_vec();
+    sorted.sort_by_key(key);
+    sorted
+}
+
+/// Asserts that `program` gives what `expected` does, on `devices` and the interpreter, for each of `inputs`.
+#[track_caller]
+fn check<T: Element, U: Element + PartialEq + Debug>(
+    devices: &[Device],
+    inputs: impl IntoIterator<Item = Vec<T>>,
+    program: impl FnOnce(Vector<T>) -> Vector<U>,
+    expected: impl Fn(&[T]) -> Vec<U>,
+) {
+    let trial = Trial::on(devices, program);
+    for input in inputs {
+        assert_eq!(trial.agree(input.len(), |function| function.run(&input)?.to_vec()), expected(&input));
+    }
+}
+
+/// An array for one block, and one for several tiles.
+fn short_and_long<T>(element: impl Fn(&mut rand::rngs::SmallRng) -> T) -> [Vec<T>; 2] {
+    [77, 1100].map(|len| sample(1, len, &element))
+}
+
+#[test]
+fn keys_sort_at_every_edge_of_a_tile() {
+    let sizes = [0, 1, 2, 33].into_iter().chain([256, 512, 1536].into_iter().flat_map(around));
+    let inputs = sizes.map(|len| sample(0, len, |rng| rng.random::<u32>()));
+    check(&every_version(), inputs, |xs| xs.sort(), |xs| sorted_by_key(xs, |&x| x));
+}
+
+#[test]
+fn keys_sort_with_the_usual_tiles() {
+    let inputs = [1000, 16_385, 2 * 512 * 28].map(|len| sample(0, len, |rng| rng.random::<i16>()));
+    check(&devices(), inputs, |xs| xs.sort(), |xs| sorted_by_key(xs, |&x| x));
+}
+
+#[test]
+fn equal_ordered_and_extreme_keys_sort() {
+    let extremes = sample(0, 700, |rng| [i64::MIN, -1, 0, i64::MAX][rng.random_range(0..4)]);
+    let inputs = [vec![-1; 700], (0..700).collect(), (0..700).rev().map(|x| x << 40).collect(), extremes];
+    check(&every_version(), inputs, |xs| xs.sort(), |xs| sorted_by_key(xs, |&x| x));
+}
+
+#[test]
+fn floats_follow_their_total_order_at_every_length() {
+    let specials = [-f32::NAN, f32::NEG_INFINITY, -1.0, -0.0, 0.0, f32::from_bits(1), 1.0, f32::INFINITY, f32::NAN];
+    let inputs = [6, 32, 33, 129, 700].map(|len| sample(0, len, |rng| specials[rng.random_range(0..specials.len())]));
+    let by_total_order = |xs: &[f32]| {
+        let mut sorted = xs.to_vec();
+        sorted.sort_by(f32::total_cmp);
+        sorted.into_iter().map(f32::to_bits).collect()
+    };
+    check(&every_version(), inputs, |xs| xs.sort().map(|x| x.to_bits()), by_total_order);
+    let doubles = [vec![2.5, f64::NEG_INFINITY, -1e-310, 1e300, -2.5]];
+    check(&devices(), doubles, |xs| xs.sort_by_key(Reverse), |_| vec![1e300, 2.5, -1e-310, -2.5, f64::NEG_INFINITY]);
+}
+
+#[test]
+fn a_sort_by_key_is_stable_and_carries_any_element() {
+    let inputs =
+        short_and_long(|rng| (rng.random_range(-3i8..3), rng.random::<f64>(), rng.random::<bool>().then_some('x')));
+    check(&every_version(), inputs, |xs| xs.sort_by_key(|x| Reverse(x.0)), |xs| sorted_by_key(xs, |x| Reverse(x.0)));
+}
+
+#[test]
+fn compound_keys_compare_as_rust_compares_them() {
+    let inputs = short_and_long(|rng| (rng.random::<bool>(), rng.random_range(-2i16..2), rng.random_range(0u8..9)));
+    check(
+        &every_version(),
+        inputs,
+        |xs| xs.sort_by_key(|(flag, a, b)| (b.gt(2).then_some(b % 4), Reverse([a, a.abs()]), flag)),
+        |xs| sorted_by_key(xs, |&(flag, a, b)| ((b > 2).then_some(b % 4), Reverse([a, a.abs()]), flag)),
+    );
+}
+
+#[test]
+fn keys_that_say_nothing_leave_the_order() {
+    let inputs = || short_and_long(|rng| rng.random::<u8>());
+    check(&every_version(), inputs(), |xs| xs.sort_by_key(|_| ()), <[u8]>::to_vec);
+    check(&every_version(), inputs(), |xs| xs.argsort_by_key(|_| val(7u8)), |xs| (0..xs.len() as i64).collect());
+    // The first of these elements are sorted already, and the rest must not show through.
+    let ones = [vec![1u64; 600]];
+    check(&every_version(), ones, |xs| xs.take(300).sort(), |_| vec![1; 300]);
+}
+
+#[test]
+fn argsort_gives_the_first_of_equals_first() {
+    let order = |xs: &[u16]| sorted_by_key(&Vec::from_iter(0..xs.len() as i64), |&index| xs[index as usize]);
+    check(&every_version(), short_and_long(|rng| rng.random_range(200..300)), |xs| xs.argsort(), order);
+}
+
+#[test]
+fn producers_fuse_into_a_sort_and_fields_may_repeat() {
+    check(
+        &every_version(),
+        short_and_long(|rng| rng.random_range(0..50)),
+        |xs: Vector<i32>| {
+            let triangle = |x: Val<i32>| Vector::range(x).sum().cast::<u16>();
+            xs.reverse().enumerate().map(|(i, x)| (i, x, x, 1u8)).sort_by_key(|(_, x, ..)| triangle(x % 9))
+        },
+        |xs| {
+            let entries: Vec<_> = (0..).zip(xs.iter().rev()).map(|(i, &x)| (i, x, x, 1)).collect();
+            sorted_by_key(&entries, |entry| (0..entry.1 % 9).sum::<i32>())
+        },
+    );
+}
+
+#[test]
+fn a_failed_check_in_a_key_is_reported() -> Outcome {
+    let trial = Trial::on(&every_version(), |xs: Vector<u8>| xs.sort_by_key(|x| 200 / x));
+    trial.each(|sort| {
+        for len in [9, 900] {
+            let outcome = sort.run(Vec::from_iter((0..len).map(|i| (i != 5) as u8 * 3))).and_then(|xs| xs.to_vec());
+            assert!(matches!(outcome, Err(Error::DivisionByZero { dividend: 200, .. })), "{outcome:?}");
+        }
+        assert_eq!(sort.run(&[1, 100, 10])?.to_vec()?, [100, 10, 1]);
+        Ok(())
+    })
+}
+
+#[test]
+fn a_sort_takes_only_the_passes_and_the_memory_that_it_needs() -> Outcome {
+    fn cost<T: Element<Exp: SortKey>>(
+        kind: DeviceKind,
+        tuning: &[(&str, i64)],
+        xs: Vec<T>,
+    ) -> Result<(u64, u64), Error> {
+        let device = open(kind, tuning);
+        device.compile(|xs: Vector<T>| xs.sort())?.run(&device.upload(xs)?)?.wait()?;
+        Ok((device.statistics().launches, device.statistics().peak_bytes))
+    }
+    for kind in kinds() {
+        let launches_for = |passes: u64| 1 + if kind == DeviceKind::Cpu { 2 * passes } else { passes };
+        let surveyed = [SMALL_TILES, &[("sort.survey_len", 0)]].concat();
+        assert_eq!(cost(kind, &surveyed, sample(0, 600, |rng| rng.random::<i8>()))?.0, launches_for(1));
+        assert_eq!(cost(kind, &surveyed, sample(0, 600, |rng| rng.random::<u64>()))?.0, launches_for(8));
+        assert_eq!(cost(kind, &surveyed, sample(0, 600, |rng| rng.random_range(0i64..60_000)))?.0, launches_for(2));
+        let (_, bytes) = cost(kind, &[], sample(0, 20_000, |rng| rng.random::<f32>()))?;
+        assert!(bytes < 20_000 * 14, "{bytes} bytes are more than the input, the result and one spare");
+        if kind != DeviceKind::Cpu {
+            assert_eq!(cost(kind, &[], sample(0, 2000, |rng| rng.random::<f32>()))?.0, 1);
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn each_element_can_sort_an_array_of_its_own() {
+    let trial = Trial::new(|m: Matrix<i32>| {
+        Vector::generate(m.shape()[0], |row| {
+            let row = m.row(row);
+            let weigh = |xs: Vector<i64>| xs.fold(val(0), |sum, x| sum * 31 + x);
+            let by_parity = row.sort_by_key(|x| (x & 1, Reverse(x / 4)));
+            [by_parity, row.top_k(2)]
+                .map(|xs| weigh(xs.map(|x| x.cast::<i64>())))
+                .into_iter()
+                .fold(weigh(row.argsort()), |a, b| a ^ b)
+        })
+    });
+    for width in [0, 1, 2, 7, 8, 70] {
+        let items = numbers(0, 40 * width, -20..20);
+        trial.agree(width, |function| function.run((&items, [40, width]))?.to_vec());
+    }
+}
+
+#[test]
+fn top_k_is_the_start_of_the_descending_sort() {
+    let with_indices = Trial::new(|xs: Vector<i32>, k: Val<i64>| xs.enumerate().top_k_by_key(k, |(_, x)| x));
+    let by_two_words = Trial::new(|xs: Vector<i32>, k: Val<i64>| xs.map(|x| (x.gt(2), x.cast::<i8>())).top_k(k));
+    let ascending = Vec::from_iter(0..1003);
+    for xs in [vec![], vec![4; 500], numbers(0, 20, -9..9), numbers(0, 1003, -99..99), ascending] {
+        for k in [0, 1, 7, 2000] {
+            let mut expected = sorted_by_key(&Vec::from_iter((0..).zip(xs.clone())), |entry| Reverse(entry.1));
+            expected.truncate(k);
+            assert_eq!(with_indices.agree((xs.len(), k), |top| top.run(&xs, k)?.to_vec()), expected);
+            let mut expected = sorted_by_key(&Vec::from_iter(xs.iter().map(|&x| (x > 2, x as i8))), |&x| Reverse(x));
+            expected.truncate(k);
+            assert_eq!(by_two_words.agree((xs.len(), k), |top| top.run(&xs, k)?.to_vec()), expected);
+        }
+    }
+}
+
+#[test]
+fn a_negative_k_and_an_empty_argmin_blame_their_lines() -> Outcome {
+    on_every_device(|device| {
+        let (top, line) = (device.compile(|xs: Vector<i32>, k: Val<i32>| xs.top_k(k))?, line!());
+        let error = top.run(&[1], -1).unwrap_err();
+        assert!(matches!(&error, Error::InvalidShape { at, .. } if at.line() == line), "{error}");
+        let (least, line) = (device.compile(|xs: Vector<i32>| xs.argmin())?, line!());
+        let error = least.run(&[]).unwrap_err();
+        assert!(matches!(&error, Error::Empty { at, .. } if at.line() == line), "{error}");
+        Ok(())
+    })
+}
+
+#[test]
+fn searches_find_what_the_standard_library_finds() {
+    let trial = Trial::new(|sorted: Vector<i32>, values: Vector<i32>| {
+        sorted.search_sorted(values).zip(values.map(|value| sorted.partition_point(|x| x.le(value))))
+    });
+    let values = Vec::from_iter(-12..12);
+    for len in [0, 1, 2, 3, 4, 7, 8, 9, 100] {
+        let unsorted = numbers(0, len, -10..10);
+        let sorted = sorted_by_key(&unsorted, |&x| x);
+        let bounds =
+            |&value| (sorted.partition_point(|&x| x < value) as i64, sorted.partition_point(|&x| x <= value) as i64);
+        assert_eq!(
+            trial.agree(len, |search| search.run(&sorted, &values)?.to_vec()),
+            Vec::from_iter(values.iter().map(bounds))
+        );
+        let anywhere = trial.agree(len, |search| search.run(&unsorted, &values)?.to_vec());
+        assert!(anywhere.iter().all(|found| (0..=len as i64).contains(&found.0)));
+    }
+}
+
+#[test]
+fn argmin_and_argmax_skip_nans_and_take_the_first_of_equals() {
+    let trial = Trial::tuned(|xs: Vector<f32>| (xs.argmin(), xs.argmax()));
+    let ends = |xs: &[f32]| trial.agree(xs.len(), |ends| ends.run(xs));
+    assert_eq!(ends(&[f32::INFINITY; 10]), (0, 0));
+    assert_eq!(ends(&[f32::NAN, 4.6]), (1, 1));
+    assert_eq!(ends(&[f32::NAN, f32::INFINITY, -f32::NAN]), (1, 1));
+    assert_eq!(ends(&[0.0, -0.0, 0.0]), (0, 0));
+    for len in [32, 33, 129, 5000] {
+        assert_eq!(ends(&vec![f32::NAN; len]), (0, 0));
+        let xs = sample(0, len, |rng| if rng.random() { f32::NAN } else { rng.random_range(0..len / 8) as f32 });
+        let first = |best: Option<f32>| xs.iter().position(|&x| Some(x) == best).unwrap() as i64;
+        assert_eq!(ends(&xs), (first(xs.iter().copied().reduce(f32::min)), first(xs.iter().copied().reduce(f32::max))));
+    }
+    let of_matrix = Trial::new(|m: Matrix<u8>| (m.argmin(), m.argmax()));
+    assert_eq!(of_matrix.agree((), |ends| ends.run((&[7, 255, 9, 0, 255, 0], [2, 3]))), (3, 1));
+}

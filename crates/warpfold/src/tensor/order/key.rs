@@ -1,0 +1,114 @@
+//! Sort keys, which the Graph sees as *words*: unsigned integers in the same order, the most significant first.
+
+use crate::trace::{Id, Site, Trace};
+use crate::{Element, Exp, OptionExp, Primitive, Val};
+use std::cmp::Reverse;
+use warpfold_ir::{BinaryOp, CompareOp, Scalar, ScalarOp, ScalarType, UnaryOp};
+
+/// What a sort can order by: any staged element, [`Reverse`] of a key, and tuples and arrays of keys.
+///
+/// The order is Rust's: tuples and arrays compare field by field, `None` comes before `Some`, and `Reverse` descends.
+/// Floats follow `total_cmp`, so -0 is below +0, and a NaN goes to the end that its sign names. Devices may give
+/// different signs to a NaN that arithmetic makes.
+///
+/// ```
+/// # use warpfold::prelude::*;
+/// use std::cmp::Reverse;
+///
+/// let rank = Device::auto()?.compile(|players: Vector<(char, f32)>| {
+///     players.sort_by_key(|(name, score)| (Reverse(score), name))
+/// })?;
+/// assert_eq!(rank.run(&[('c', 1.5), ('b', 4.0), ('a', 1.5)])?.to_vec()?, [('b', 4.0), ('a', 1.5), ('c', 1.5)]);
+/// # Ok::<(), warpfold::Error>(())
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a sort key",
+    note = "a key is a staged element, `std::cmp::Reverse` of a key, or a tuple or an array of keys"
+)]
+pub trait SortKey: Copy {
+    #[doc(hidden)]
+    fn push_words(key: Self, trace: &mut Trace, words: &mut Vec<Id>);
+}
+
+fn words_in(trace: &mut Trace, key: impl SortKey) -> Vec<Id> {
+    let mut words = Vec::new();
+    SortKey::push_words(key, trace, &mut words);
+    words
+}
+
+pub(super) fn words(site: Site, key: impl SortKey) -> Vec<Id> {
+    site.record(|trace| words_in(trace, key))
+}
+
+/// Whether the key with the words `left` comes strictly before the one with `right`.
+pub(super) fn precedes(site: Site, left: &[Id], right: &[Id]) -> Val<bool> {
+    site.record(|trace| {
+        let equal_does_not = trace.literal(false);
+        let holds = left.iter().zip(right).rev().fold(equal_does_not, |by_later, (&a, &b)| {
+            let [is_less, is_equal] = [CompareOp::Lt, CompareOp::Eq].map(|op| trace.builder.scalar(op, &[a, b]));
+            let wins_tie = trace.builder.scalar(BinaryOp::And, &[is_equal, by_later]);
+            trace.builder.scalar(BinaryOp::Or, &[is_less, wins_tie])
+        });
+        Val::from_id(trace, holds)
+    })
+}
+
+impl<T: Primitive> SortKey for Val<T> {
+    fn push_words(key: Self, trace: &mut Trace, words: &mut Vec<Id>) {
+        let (value, ty, word) = (key.id(trace), T::TYPE, T::TYPE.unsigned());
+        if ty == word || ty == ScalarType::Bool {
+            return words.push(trace.builder.cast(value, word));
+        }
+        let bits = trace.builder.scalar(ScalarOp::Bitcast(word), &[value]);
+        let mut flipped = trace.literal(Scalar::from_bits(word, 1 << (ty.bits() - 1)));
+        if ty.is_float() {
+            // Negative floats descend as their bits ascend, so all their bits flip.
+            let signed = trace.builder.cast(bits, ty.signed());
+            let shift = trace.literal(Scalar::from_int(ty.signed(), (ty.bits() - 1).into()));
+            let sign = trace.builder.scalar(BinaryOp::Shr, &[signed, shift]);
+            let sign = trace.builder.cast(sign, word);
+            flipped = trace.builder.scalar(BinaryOp::Or, &[sign, flipped]);
+        }
+        words.push(trace.builder.scalar(BinaryOp::Xor, &[bits, flipped]));
+    }
+}
+
+impl<K: SortKey> SortKey for Reverse<K> {
+    fn push_words(Reverse(key): Self, trace: &mut Trace, words: &mut Vec<Id>) {
+        words.extend(words_in(trace, key).into_iter().map(|word| trace.builder.scalar(UnaryOp::Not, &[word])));
+    }
+}
+
+impl<T: Element> SortKey for OptionExp<T>
+where
+    Exp<T>: SortKey,
+{
+    fn push_words(key: Self, trace: &mut Trace, words: &mut Vec<Id>) {
+        SortKey::push_words(key.is_some, trace, words);
+        // Under a `None` the payload means nothing, so it must not decide a tie.
+        for word in words_in(trace, key.payload) {
+            let operands =
+                [key.is_some.id(trace), word, trace.literal(Scalar::zero(trace.builder.types.element(word)))];
+            words.push(trace.builder.scalar(ScalarOp::Select, &operands));
+        }
+    }
+}
+
+impl<K: SortKey, const N: usize> SortKey for [K; N] {
+    fn push_words(keys: Self, trace: &mut Trace, words: &mut Vec<Id>) {
+        keys.into_iter().for_each(|key| K::push_words(key, trace, words));
+    }
+}
+
+macro_rules! tuple_key {
+    ($($K:ident $_other:ident $_name:ident $field:tt),*) => {
+        #[allow(unused_variables, reason = "the empty tuple")]
+        impl<$($K: SortKey),*> SortKey for ($($K,)*) {
+            fn push_words(keys: Self, trace: &mut Trace, words: &mut Vec<Id>) {
+                $($K::push_words(keys.$field, trace, words);)*
+            }
+        }
+    };
+}
+
+for_each_tuple!(tuple_key);
