@@ -43,9 +43,9 @@ pub(crate) struct TensorHandle(Scope, usize);
 
 /// A tensor as the Graph sees it: its extents, and one flat array for each field of its element.
 #[derive(Clone)]
-pub(crate) struct Parts {
-    pub shape: Vec<Id>,
-    pub fields: Vec<Id>,
+pub struct Parts {
+    pub(crate) shape: Vec<Id>,
+    pub(crate) fields: Vec<Id>,
 }
 
 /// One of the Graph values that a [`Value`] flattens to.
@@ -109,6 +109,10 @@ impl Site {
         self.record(|trace| _ = trace.error.get_or_insert(error));
     }
 
+    pub fn has_failed(self) -> bool {
+        self.record(|trace| trace.error.is_some())
+    }
+
     /// Whether `axes` are distinct and below `rank`. If not, that is the user's mistake.
     pub fn admit_axes(self, axes: &[usize], rank: usize) -> bool {
         let valid = axes.iter().enumerate().all(|(position, &axis)| axis < rank && !axes[..position].contains(&axis));
@@ -146,7 +150,7 @@ impl Site {
 
     /// Runs the user's closure and flattens its result. After a mistake it is not run, which ends endless recursion.
     pub fn call<V: Value>(self, closure: impl FnOnce() -> V) -> Vec<Id> {
-        if self.record(|trace| trace.error.is_some()) {
+        if self.has_failed() {
             return self.record(|trace| trace.declare::<V>());
         }
         self.flatten(closure())
@@ -179,6 +183,8 @@ impl Site {
 
 pub struct Trace {
     pub(crate) builder: Builder,
+    /// How many nests' bodies are open.
+    pub(crate) nests: usize,
     /// The operation being recorded.
     site: Site,
     /// The open blocks, innermost last.
@@ -192,7 +198,7 @@ pub struct Trace {
 impl Trace {
     fn new(site: Site) -> Self {
         let (builder, scopes) = (Builder::default(), vec![Scope::fresh()]);
-        Self { builder, site, scopes, literals: HashMap::new(), tensors: Vec::new(), error: None }
+        Self { builder, nests: 0, site, scopes, literals: HashMap::new(), tensors: Vec::new(), error: None }
     }
 
     fn parameters<P: Value>(&mut self) -> P {

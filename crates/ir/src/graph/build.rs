@@ -57,6 +57,11 @@ impl Builder {
         self.open.last().expect("a block is open").1
     }
 
+    /// The operations of the innermost block so far.
+    pub fn ops(&self) -> &[Op] {
+        &self.open.last().expect("a block is open").0.ops
+    }
+
     pub fn push(&mut self, op: Op) {
         self.open.last_mut().expect("a block is open").0.ops.push(op);
     }

@@ -1,5 +1,8 @@
 //! Staged arrays, and the operations that need no nest: they read an element, or make a new handle after a check.
 
+mod filter;
+mod fold_map;
+mod group;
 mod make;
 mod map;
 mod nest;
@@ -8,11 +11,14 @@ pub(crate) mod order;
 mod reduce;
 mod scan;
 mod scatter;
+mod stack;
 pub(crate) mod stencil;
 mod update;
 pub(crate) mod view;
 
+pub use group::{Lines, Segments};
 pub use make::ToTensor;
+pub use stack::{Stack, stack};
 
 use crate::host::Results;
 use crate::trace::{Id, Parts, Site, Slot, TensorHandle, Trace};
@@ -65,10 +71,10 @@ impl<T: Element, const D: usize> Tensor<T, D> {
     }
 
     fn parts(self, trace: &mut Trace) -> Parts {
-        trace.resolve_tensor(self.handle).unwrap_or_else(|| Self::split(&trace.declare::<Self>()))
+        trace.resolve_tensor(self.handle).unwrap_or_else(|| Self::parts_of(&trace.declare::<Self>()))
     }
 
-    fn split(ids: &[Id]) -> Parts {
+    fn parts_of(ids: &[Id]) -> Parts {
         Parts { shape: ids[..D].to_vec(), fields: ids[D..].to_vec() }
     }
 
@@ -228,7 +234,7 @@ impl<T: Element, const D: usize> Value for Tensor<T, D> {
 
     fn take_ids(trace: &mut Trace, ids: &mut &[Id]) -> Self {
         let own = ids.split_off(..Slot::of::<Self>().len()).expect("there is a value for each slot");
-        Self::from_parts(trace, Self::split(own))
+        Self::from_parts(trace, Self::parts_of(own))
     }
 
     fn take_output(results: &mut Results) -> Buffer<T, D> {

@@ -5,7 +5,7 @@
 
 use super::Tensor;
 use crate::trace::{Id, Parts, Site, Trace};
-use crate::{Coordinates, Element, Exp};
+use crate::{Coordinates, Element, Exp, Val};
 use warpfold_ir::ScalarType;
 use warpfold_ir::graph::{Combiner, Nest, Op, Storage, Store, Type};
 
@@ -23,7 +23,9 @@ pub(super) fn over<R>(site: Site, extents: &[Id], body: impl FnOnce(&[Id]) -> R)
         let index: Vec<_> = extents.iter().map(|_| trace.builder.types.scalar(ScalarType::I64)).collect();
         (trace.builder.token(), index)
     });
+    site.record(|trace| trace.nests += 1);
     let (body, result) = site.block(|| body(&index));
+    site.record(|trace| trace.nests -= 1);
     (Nest::new(vec![site.origin()], token, extents.to_vec(), index, body), result)
 }
 
@@ -33,9 +35,12 @@ pub(super) fn load<T: Element>(site: Site, source: &Parts, index: &[Id]) -> Exp<
 }
 
 pub(super) fn load_under<T: Element>(trace: &mut Trace, source: &Parts, index: &[Id], token: Id) -> Exp<T> {
-    let load = |&array| trace.builder.load(array, &source.shape, index, token);
-    let fields: Vec<_> = source.fields.iter().map(load).collect();
+    let fields = load_fields(trace, source, index, token);
     trace.assemble(&fields)
+}
+
+fn load_fields(trace: &mut Trace, source: &Parts, index: &[Id], token: Id) -> Vec<Id> {
+    source.fields.iter().map(|&array| trace.builder.load(array, &source.shape, index, token)).collect()
 }
 
 /// Traces `op` in a block of its own. The nest's body must be closed, or not yet open.
@@ -43,6 +48,16 @@ pub(super) fn combiner<T: Element>(site: Site, commutes: bool, op: impl FnOnce(E
     let (left, right) = site.record(|trace| (trace.declare::<Exp<T>>(), trace.declare::<Exp<T>>()));
     let (block, results) = site.block(|| site.call(|| op(site.assemble(&left), site.assemble(&right))));
     Combiner { left, right, block, results, commutes }
+}
+
+/// Has `nest` store `values` at `index`, and gives the arrays.
+pub(super) fn add_stores(trace: &mut Trace, nest: &mut Nest, index: &[Id], values: &[Id]) -> Vec<Id> {
+    let types = &mut trace.builder.types;
+    let store = |&value| Store { result: types.add(Type::Array(types.element(value))), index: index.to_vec(), value };
+    let stores: Vec<_> = values.iter().map(store).collect();
+    let results = stores.iter().map(|store| store.result).collect();
+    nest.stores.extend(stores);
+    results
 }
 
 /// Finishes `nest` by storing `values` at `index`.
@@ -53,14 +68,23 @@ pub(super) fn store<T: Element, const D: usize>(
     values: &[Id],
 ) -> Tensor<T, D> {
     site.record(|trace| {
-        let types = &mut trace.builder.types;
-        let store =
-            |&value| Store { result: types.add(Type::Array(types.element(value))), index: index.to_vec(), value };
-        nest.stores = values.iter().map(store).collect();
-        let parts =
-            Parts { shape: nest.extents.clone(), fields: nest.stores.iter().map(|store| store.result).collect() };
+        let parts = Parts { fields: add_stores(trace, &mut nest, index, values), shape: nest.extents.clone() };
         trace.builder.push(Op::Nest(Box::new(nest)));
         Tensor::from_parts(trace, parts)
+    })
+}
+
+/// The array of `shape` that holds, at each index, the element of `source` that `place` names, which is in bounds.
+pub(super) fn rearrange(site: Site, source: &Parts, shape: Vec<Id>, place: impl FnOnce(&[Id]) -> Vec<Id>) -> Parts {
+    let (mut nest, values) = over(site, &shape, |index| {
+        let index = place(index);
+        site.record(|trace| load_fields(trace, source, &index, trace.builder.token()))
+    });
+    site.record(|trace| {
+        let index = nest.index.clone();
+        let fields = add_stores(trace, &mut nest, &index, &values);
+        trace.builder.push(Op::Nest(Box::new(nest)));
+        Parts { shape, fields }
     })
 }
 
@@ -74,4 +98,24 @@ pub(super) fn tabulate<T: Element, const D: usize>(
     let (nest, values) = over(site, extents, |index| site.call(|| element(index)));
     let index = nest.index.clone();
     store(site, Nest { storage, ..nest }, &index, &values)
+}
+
+impl<T: Element, const D: usize> Tensor<T, D> {
+    /// The tensor that holds `element` at each index below `shape`, which is known to be valid.
+    pub(super) fn tabulate(site: Site, shape: [Val<i64>; D], element: impl FnOnce([Val<i64>; D]) -> Exp<T>) -> Self {
+        tabulate(site, &site.flatten(shape), Storage::Undecided, |index| element(site.assemble(index)))
+    }
+
+    /// The element at an index that is known to be in bounds.
+    pub(super) fn load(self, site: Site, index: [Val<i64>; D]) -> Exp<T> {
+        load::<T>(site, &site.record(|trace| self.parts(trace)), &site.flatten(index))
+    }
+
+    /// The same elements under a shape that is known to have as many.
+    pub(super) fn with_shape<const E: usize>(self, site: Site, shape: [Val<i64>; E]) -> Tensor<T, E> {
+        site.record(|trace| {
+            let parts = Parts { shape: trace.flatten(shape), ..self.parts(trace) };
+            Tensor::from_parts(trace, parts)
+        })
+    }
 }

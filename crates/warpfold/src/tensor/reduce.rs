@@ -22,9 +22,7 @@ impl<T: Element, const D: usize> Tensor<T, D> {
     /// ```
     #[track_caller]
     pub fn reduce<U: Operand<T>>(self, init: impl Operand<T>, op: impl FnOnce(Exp<T>, Exp<T>) -> U) -> Exp<T> {
-        let site = Site::here("reduce");
-        let combiner = nest::combiner::<T>(site, false, |a, b| op(a, b).lift());
-        self.reduce_at::<T>(site, Some(init.lift()), combiner, |element| element)
+        self.reduce_with(Site::here("reduce"), Some(init.lift()), false, op)
     }
 
     /// Like [`reduce`](Self::reduce), with the promise that `op` also commutes, which lets a device take the elements
@@ -44,9 +42,7 @@ impl<T: Element, const D: usize> Tensor<T, D> {
         init: impl Operand<T>,
         op: impl FnOnce(Exp<T>, Exp<T>) -> U,
     ) -> Exp<T> {
-        let site = Site::here("reduce_commutative");
-        let combiner = nest::combiner::<T>(site, true, |a, b| op(a, b).lift());
-        self.reduce_at::<T>(site, Some(init.lift()), combiner, |element| element)
+        self.reduce_with(Site::here("reduce_commutative"), Some(init.lift()), true, op)
     }
 
     /// Like [`reduce`](Self::reduce), with no initial value. An empty tensor is an
@@ -65,8 +61,7 @@ impl<T: Element, const D: usize> Tensor<T, D> {
     pub fn reduce1<U: Operand<T>>(self, op: impl FnOnce(Exp<T>, Exp<T>) -> U) -> Exp<T> {
         let site = Site::here("reduce1");
         self.require_elements(site);
-        let combiner = nest::combiner::<T>(site, false, |a, b| op(a, b).lift());
-        self.reduce_at::<T>(site, None, combiner, |element| element)
+        self.reduce_with(site, None, false, op)
     }
 
     /// Whether some element passes `test`, which is false for an empty tensor. Any element may be tested.
@@ -115,6 +110,18 @@ impl<T: Element, const D: usize> Tensor<T, D> {
             let (kind, origin) = (FaultKind::Empty, site.origin());
             trace.builder.check(holds, Fault { kind, origin, values: shape, against: Vec::new() });
         });
+    }
+
+    /// Reduces with the user's operator. With no elements and no initial value, it gives zeros.
+    pub(super) fn reduce_with<U: Operand<T>>(
+        self,
+        site: Site,
+        initial: Option<Exp<T>>,
+        commutes: bool,
+        op: impl FnOnce(Exp<T>, Exp<T>) -> U,
+    ) -> Exp<T> {
+        let combiner = nest::combiner::<T>(site, commutes, |a, b| op(a, b).lift());
+        self.reduce_at::<T>(site, initial, combiner, |element| element)
     }
 
     /// Reduces with one of the Graph's own operations, all of which commute.

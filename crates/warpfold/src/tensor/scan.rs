@@ -1,21 +1,21 @@
 //! Running totals. The Graph scans only from the left, so a scan from the right mirrors its loads, its stores and its
 //! operator's operands.
 
-use super::{Vector, nest};
+use super::{Tensor, Vector, nest};
 use crate::control::branch;
 use crate::trace::{Id, Site};
-use crate::{Element, Exp, Operand, Val};
+use crate::{Element, Exp, Operand, Val, val};
 use warpfold_ir::graph::{Fold, Scan};
 
 #[derive(Clone, Copy, PartialEq)]
-enum Side {
+pub(super) enum Side {
     Left,
     Right,
 }
 
 /// How a scan treats its initial value.
 #[derive(Clone, Copy)]
-enum Start<E> {
+pub(super) enum Start<E> {
     None,
     /// It is an item of its own, so the result is one longer.
     Item(E),
@@ -26,7 +26,7 @@ enum Start<E> {
 impl<T: Element> Vector<T> {
     /// Returns the running totals: element `i` is elements `0..=i` combined by `op`, earlier ones on the left.
     ///
-    /// Unlike `Iterator::scan`, this is parallel. `op` need not commute, but must be associative, or the result
+    /// Unlike `Iterator::scan` and [`fold_map`](Self::fold_map), this is parallel. `op` need not commute, but must be associative, or the result
     /// depends on how the device groups the work. Floats may round differently between devices for the same reason,
     /// but never between runs. An empty vector gives an empty vector.
     ///
@@ -118,6 +118,14 @@ impl<T: Element> Vector<T> {
         self.scan_at(Site::here("rscan_exclusive"), Side::Right, Start::Exclusive(init.lift()), op)
     }
 
+    pub(super) fn scan_left(self, site: Site, op: impl FnOnce(Exp<T>, Exp<T>) -> Exp<T>) -> Self {
+        self.scan_at(site, Side::Left, Start::None, op).0
+    }
+
+    pub(super) fn scan_left_from(self, site: Site, init: Exp<T>, op: impl FnOnce(Exp<T>, Exp<T>) -> Exp<T>) -> Self {
+        self.scan_at(site, Side::Left, Start::Item(init), op).0
+    }
+
     fn scan_at<U: Operand<T>>(
         self,
         site: Site,
@@ -125,35 +133,112 @@ impl<T: Element> Vector<T> {
         start: Start<Exp<T>>,
         op: impl FnOnce(Exp<T>, Exp<T>) -> U,
     ) -> (Self, Exp<T>) {
-        let id = |value: Val<i64>| site.flatten(value);
-        let source = site.record(|trace| self.parts(trace));
-        let len: Val<i64> = site.assemble(&source.shape);
-        let steps = match start {
-            Start::Item(_) => site.assemble(&nest::checked_shape(site, len + 1)),
-            Start::None | Start::Exclusive(_) => len,
-        };
-        let place = |index: &[Id]| match side {
-            Side::Left => index.to_vec(),
-            Side::Right => id(steps - 1 - site.assemble::<Val<i64>>(index)),
-        };
+        let op = side.ordered(|a, b| op(a, b).lift());
+        match start {
+            Start::Exclusive(init) => self.running(site, side, None, Some(init), op),
+            Start::None | Start::Item(_) => {
+                self.starting_with(site, side, 0, start).running(site, side, None, None, op)
+            }
+        }
+    }
+}
 
-        let initial = if let Start::Exclusive(init) = start { Some(site.flatten(init)) } else { None };
-        let combiner = nest::combiner::<T>(site, false, |a, b| match side {
-            Side::Left => op(a, b).lift(),
-            Side::Right => op(b, a).lift(),
-        });
-        let (mut nest, items) = nest::over(site, &id(steps), |index| {
-            let load = |at: Vec<Id>| nest::load::<T>(site, &source, &at);
-            let Start::Item(init) = start else { return site.flatten(load(place(index))) };
-            let step: Val<i64> = site.assemble(index);
-            let element = || load(if side == Side::Left { id(step - 1) } else { place(index) });
-            site.flatten(branch(site, step.eq(0), || init, element))
-        });
+impl Side {
+    /// `op`, for operands in the order in which a scan from this side meets them.
+    pub(super) fn ordered<E>(self, op: impl FnOnce(E, E) -> E) -> impl FnOnce(E, E) -> E {
+        move |met, next| if self == Self::Left { op(met, next) } else { op(next, met) }
+    }
+
+    /// The index that a scan of `len` elements meets first.
+    pub(super) fn first(self, len: Val<i64>) -> Val<i64> {
+        if self == Self::Left { val(0) } else { len - 1 }
+    }
+}
+
+impl<T: Element, const D: usize> Tensor<T, D> {
+    /// Scans each line along `axis`.
+    pub(super) fn scan_along(
+        self,
+        site: Site,
+        axis: usize,
+        side: Side,
+        start: Start<Exp<T>>,
+        op: impl FnOnce(Exp<T>, Exp<T>) -> Exp<T>,
+    ) -> Self {
+        let items = self.starting_with(site, side, axis, start);
+        if D == 1 || axis < D - 1 {
+            return items.running(site, side, (D > 1).then_some(axis), None, side.ordered(op)).0;
+        }
+        // Rows of any length are one scan of the whole array, in a single pass.
+        let shape = items.shape();
+        items.scan_restarting(
+            site,
+            side,
+            Tensor::tabulate(site, shape, |index| index[axis].eq(side.first(shape[axis]))),
+            op,
+        )
+    }
+
+    /// Scans along the last axis and on into the next row, starting afresh at each of `restarts`.
+    pub(super) fn scan_restarting(
+        self,
+        site: Site,
+        side: Side,
+        restarts: Tensor<bool, D>,
+        op: impl FnOnce(Exp<T>, Exp<T>) -> Exp<T>,
+    ) -> Self {
+        let flagged = |(restarted, total): (Val<bool>, _), (restarts, item): (Val<bool>, _)| {
+            (restarted | restarts, branch(site, restarts, || item, || side.ordered(op)(total, item)))
+        };
+        restarts.zip_at(site, self).running(site, side, None, None, flagged).0.unzip().1
+    }
+
+    /// The items whose inclusive scan along `axis` is the scan of these with `start`.
+    fn starting_with(self, site: Site, side: Side, axis: usize, start: Start<Exp<T>>) -> Self {
+        let (Start::Item(init) | Start::Exclusive(init)) = start else { return self };
+        let mut shape = self.shape();
+        if matches!(start, Start::Item(_)) {
+            shape[axis] += 1;
+            shape = site.assemble(&nest::checked_shape(site, shape));
+        }
+        Self::tabulate(site, shape, |mut index| {
+            let element = move || {
+                match (side, start) {
+                    (Side::Left, _) => index[axis] -= 1,
+                    (Side::Right, Start::Exclusive(_)) => index[axis] += 1,
+                    (Side::Right, _) => {}
+                }
+                self.load(site, index)
+            };
+            branch(site, index[axis].eq(side.first(shape[axis])), || init, element)
+        })
+    }
+
+    /// One scan nest, which is exclusive if it has an `initial` value. `op` takes its operands as it meets them.
+    fn running(
+        self,
+        site: Site,
+        side: Side,
+        axis: Option<usize>,
+        initial: Option<Exp<T>>,
+        op: impl FnOnce(Exp<T>, Exp<T>) -> Exp<T>,
+    ) -> (Self, Exp<T>) {
+        let (shape, mirrored) = (self.shape(), axis.unwrap_or(D - 1));
+        let place = |index: &[Id]| {
+            let mut index: [Val<i64>; D] = site.assemble(index);
+            if side == Side::Right {
+                index[mirrored] = shape[mirrored] - 1 - index[mirrored];
+            }
+            index
+        };
+        let (initial, combiner) = (initial.map(|init| site.flatten(init)), nest::combiner::<T>(site, false, op));
+        let (mut nest, items) =
+            nest::over(site, &site.flatten(shape), |index| site.flatten(self.load(site, place(index))));
         // `after` cannot see the body's values, so it works the place out again.
-        let (after, index) = site.block(|| place(&nest.index));
+        let (after, index) = site.block(|| site.flatten(place(&nest.index)));
 
         let (prefixes, totals) = site.record(|trace| (trace.declare::<Exp<T>>(), trace.declare::<Exp<T>>()));
-        let scan = Some(Scan { exclusive: initial.is_some(), axis: None, prefixes: prefixes.clone(), after });
+        let scan = Some(Scan { exclusive: initial.is_some(), axis, prefixes: prefixes.clone(), after });
         nest.fold = Some(Fold { items, initial, combiner, totals: totals.clone(), scan });
         (nest::store(site, nest, &index, &prefixes), site.assemble(&totals))
     }
