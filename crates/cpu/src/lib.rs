@@ -4,17 +4,21 @@
 //! it depends only on the size, never on timing.
 //! This crate is internal to `warpfold` and has no stable API.
 
+mod filter;
+mod lines;
 mod map;
+mod range;
 mod reduce;
 mod scan;
 mod scatter;
+mod segments;
 mod sort;
 mod walk;
 
 use walk::Walker;
 use warpfold_ir::kernel::{Access, BlockShape};
 use warpfold_kernel::c;
-use warpfold_lower::{Draft, Ready, Style, Traits};
+use warpfold_lower::{Draft, Lines, Ready, Segments, Style, Traits, make_room};
 use warpfold_plan::{Host, HostVal, Step, Target, Tuning, Unsupported, Work};
 
 pub struct Cpu {
@@ -27,13 +31,20 @@ impl Target for Cpu {
         let task =
             Task { step, host, size: host.value(step.size), vector_bytes: self.vector_bytes, tuning: &self.tuning };
         match step.work() {
-            Work::Map => map::schedule(&task),
+            Work::Map => match (Segments::of(step, host), Lines::reduced(step, host)) {
+                (Some(segments), _) => segments::schedule(&task, &segments),
+                (None, Some(lines)) => lines::schedule(&task, lines),
+                (None, None) => map::schedule(&task),
+            },
             Work::Reduce(fold) => reduce::schedule(&task, fold),
             Work::Scan => scan::schedule(&task),
             Work::Scatter(scatter) => scatter::schedule(&task, scatter),
             Work::Sequential => task.run_alone(),
             Work::Sort(keys) => sort::schedule(&task, keys),
-            Work::ScanAlong(_) | Work::Filter(_) => unreachable!("nothing filters or scans along an axis yet"),
+            Work::ScanAlong(axis) => lines::schedule(&task, Lines::scanned(step, host, axis)),
+            Work::Filter(keep) => {
+                make_room(step, host, self, &self.tuning).and_then(|()| filter::schedule(&task, keep))
+            }
         }
     }
 }
@@ -50,6 +61,15 @@ struct Task<'h> {
 impl<'h> Task<'h> {
     /// Builds a kernel with as many lanes as let its widest vectors fit a register.
     fn kernel(&self, name: &str, write: impl Fn(&Walker<'_, 'h, '_>)) -> Result<Ready<'h>, Unsupported> {
+        self.kernel_within(name, self.tuning.count("cpu.lanes", 32).next_power_of_two(), write)
+    }
+
+    fn kernel_within(
+        &self,
+        name: &str,
+        most_lanes: usize,
+        write: impl Fn(&Walker<'_, 'h, '_>),
+    ) -> Result<Ready<'h>, Unsupported> {
         let (nest, prefetch) = (self.step.nest, self.tuning.get("cpu.prefetch_bytes", 2048).max(0) as usize);
         let draft = |lanes: usize| {
             let shape = BlockShape { sizes: vec![lanes as u32], resident: None };
@@ -62,8 +82,7 @@ impl<'h> Task<'h> {
             return Ok(draft(1)?.fit(self.tuning));
         }
         let (usual, first) = (self.vector_bytes / 4, draft(self.vector_bytes / 4)?);
-        let lanes = (self.vector_bytes / c::widest_vector_element(&first.kernel))
-            .min(self.tuning.count("cpu.lanes", 32).next_power_of_two());
+        let lanes = (self.vector_bytes / c::widest_vector_element(&first.kernel)).min(most_lanes);
         Ok(if lanes == usual { first } else { draft(lanes)? }.fit(self.tuning))
     }
 
@@ -72,11 +91,16 @@ impl<'h> Task<'h> {
         Ok(())
     }
 
+    /// How many items with these traits are worth waking a thread for.
+    fn worthwhile(&self, traits: Traits) -> i64 {
+        self.tuning.count("cpu.chunk", if traits.loops { 1 } else { (1 << 18) / traits.cost }) as i64
+    }
+
     /// How many elements a thread takes at a time: enough to be worth waking it for, in a bounded number of chunks.
     fn chunk(&self) -> HostVal<'h> {
         const MAX_CHUNKS: i64 = 4096;
         let traits = Traits::with_combiners(self.step.nest, &self.step.nest.body);
-        let least = self.tuning.count("cpu.chunk", if traits.loops { 1 } else { (1 << 18) / traits.cost }) as i64;
+        let least = self.worthwhile(traits);
         // Each chunk restarts the prefetchers, so chunks grow while there are still plenty to share out.
         let len = (self.size / 64).min(4 * least).max(least).max(self.size.div_ceil(MAX_CHUNKS));
         // An odd number of units keeps vectors aligned, and the runs of neighbouring lanes in different cache sets.

@@ -71,7 +71,7 @@ fn scan_alone<'k>(walker: &Walker<'_, '_, 'k>, chunk: Span<'k>, scratch: &[Array
 }
 
 /// Gives the total of all that comes before a chunk, and leaves the next chunk's in `carry`.
-fn pass_carry<'k>(
+pub(crate) fn pass_carry<'k>(
     walker: &Walker<'_, '_, 'k>,
     number: Val<'k>,
     span: Span<'k>,

@@ -3,19 +3,23 @@
 //! Positions are 64 bits wide in every kernel. Each thread works out one and adds constants, so that costs little.
 //! This crate is internal to `warpfold` and has no stable API.
 
+mod lines;
 mod map;
 mod reduce;
 mod scan;
 mod scatter;
+mod segments;
 mod sort;
 mod sweep;
 
 use warpfold_ir::ScalarType::U32;
 use warpfold_ir::kernel::{BlockShape, Special, WARP};
 use warpfold_kernel::{Builder, Val};
-use warpfold_lower::{Draft, Job, Ready, Style};
+use warpfold_lower::{Draft, Job, Lines, Ready, Segments, Style, make_room};
 use warpfold_plan::occupancy::Limits;
 use warpfold_plan::{Host, HostVal, Step, Target, Tuning, Unsupported, Work};
+
+const MAX_GRID: i64 = i32::MAX as i64;
 
 pub struct Gpu {
     pub limits: Limits,
@@ -26,13 +30,20 @@ impl Target for Gpu {
     fn schedule(&self, step: &Step, host: &Host) -> Result<(), Unsupported> {
         let task = Task { step, host, size: host.value(step.size), limits: &self.limits, tuning: &self.tuning };
         match step.work() {
-            Work::Map => map::schedule(&task),
+            Work::Map => match (Segments::of(step, host), Lines::reduced(step, host)) {
+                (Some(segments), _) => segments::schedule(&task, &segments),
+                (None, Some(lines)) => lines::schedule(&task, lines),
+                (None, None) => map::schedule(&task),
+            },
             Work::Reduce(fold) => reduce::schedule(&task, fold),
             Work::Scan => scan::schedule(&task),
             Work::Scatter(scatter) => scatter::schedule(&task, scatter),
             Work::Sequential => task.run_alone(),
             Work::Sort(keys) => sort::schedule(&task, keys),
-            Work::ScanAlong(_) | Work::Filter(_) => unreachable!("nothing filters or scans along an axis yet"),
+            Work::ScanAlong(axis) => lines::schedule(&task, Lines::scanned(step, host, axis)),
+            Work::Filter(keep) => {
+                make_room(step, host, self, &self.tuning).and_then(|()| scan::filter::schedule(&task, keep))
+            }
         }
     }
 }

@@ -5,7 +5,7 @@
 
 use crate::Job;
 use warpfold_ir::graph::{Combiner, Fold, Op};
-use warpfold_ir::kernel::Length;
+use warpfold_ir::kernel::{Length, WARP};
 use warpfold_ir::{Scalar, ScalarType};
 use warpfold_kernel::{Array, Operand, Val, Variables};
 use warpfold_plan::{Buffer, Host, HostVal, Step};
@@ -105,9 +105,7 @@ impl<'j, 'h, 'k> Operator<'j, 'h, 'k> {
 
     /// What `make` gives where `condition` holds. Elsewhere it does not run, and there is nothing.
     pub fn make_if(&self, condition: Val<'k>, make: impl FnOnce() -> Partial<'k>) -> Partial<'k> {
-        let result = self.accumulator(self.empty());
-        self.job.k.when(condition, || result.set(&make()));
-        result.get()
+        self.update_if(condition, &self.empty(), make)
     }
 
     /// A variable. If it starts out holding something, it must always do so.
@@ -116,19 +114,46 @@ impl<'j, 'h, 'k> Operator<'j, 'h, 'k> {
         Accumulator { operator: self.clone(), present, values: self.job.k.variables(&start.values) }
     }
 
-    /// Folds the first `width` lanes in order. Only lane 0 gets the total.
-    pub fn fold_lanes(&self, lane: Val<'k>, width: u32, mut partial: Partial<'k>) -> Partial<'k> {
+    /// Folds each `width` lanes in order, and gives the total only to the first of them. `width` is a power of two.
+    pub fn fold_lanes(&self, lane: Val<'k>, width: impl Operand<'k>, mut partial: Partial<'k>) -> Partial<'k> {
         // The other lanes' results are thrown away, so plain arithmetic may as well run on whatever they get.
         let is_harmless =
             self.fold.combiner.block.ops.iter().all(|op| matches!(op, Op::Const { .. } | Op::Scalar { .. }));
-        for distance in distances(width) {
-            let later = partial.moved(|values| self.job.k.shuffle_from_higher(values, distance));
-            partial = self.combine(
-                &partial,
-                &if is_harmless { later } else { self.only_if((lane & (2 * distance - 1)).eq(0), &later) },
-            );
+        let width = lane.like(width);
+        for distance in distances(width.as_constant().map_or(WARP, |width| width.bits() as u32)) {
+            let with_later = || {
+                let later = partial.moved(|values| self.job.k.shuffle_from_higher(values, distance));
+                let later = if is_harmless { later } else { self.only_if((lane & (2 * distance - 1)).eq(0), &later) };
+                self.combine(&partial, &later)
+            };
+            partial = self.update_if(width.gt(distance), &partial, with_later);
         }
         partial
+    }
+
+    /// What `make` gives where `condition` holds, and `fallback` elsewhere. It holds something if `fallback` does.
+    pub fn update_if(
+        &self,
+        condition: Val<'k>,
+        fallback: &Partial<'k>,
+        make: impl FnOnce() -> Partial<'k>,
+    ) -> Partial<'k> {
+        if condition.as_constant().is_some_and(Scalar::is_true) {
+            return make();
+        }
+        let result = self.accumulator(fallback.clone());
+        self.job.k.when(condition, || result.set(&make()));
+        result.get()
+    }
+
+    /// The total of `items`, in order.
+    pub fn total(&self, items: impl IntoIterator<Item = Partial<'k>>) -> Partial<'k> {
+        items.into_iter().reduce(|left, right| self.combine(&left, &right)).unwrap_or_else(|| self.empty())
+    }
+
+    /// Whether [`Operator::empty`] has values that can be combined like any others.
+    pub fn has_identity(&self) -> bool {
+        self.identity.is_some()
     }
 
     /// Gives each of the first `width` lanes the total of the lanes up to and including itself.
@@ -226,7 +251,10 @@ pub struct PartialBuffers {
 
 impl PartialBuffers {
     pub fn declare(step: &Step, host: &Host) -> Self {
-        let fold = step.nest.fold.as_ref().expect("the nest folds");
+        Self::of(step.nest.fold.as_ref().expect("the nest folds"), step, host)
+    }
+
+    pub(crate) fn of(fold: &Fold, step: &Step, host: &Host) -> Self {
         let present = fold.combiner.fieldwise().is_none().then(|| host.declare(ScalarType::Bool));
         Self { present, values: fold.items.iter().map(|&item| host.declare(step.types.element(item))).collect() }
     }

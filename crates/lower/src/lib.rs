@@ -4,19 +4,28 @@
 //! This crate is internal to `warpfold` and has no stable API.
 
 mod draft;
+mod filter;
 mod fold;
 mod job;
+mod lines;
 mod locate;
+mod nested;
 mod ops;
 mod scatter;
+mod segments;
 mod sequential;
 mod shape;
 pub mod sort;
 mod stack;
+mod stride;
 
 pub use draft::{Draft, Ready, Style};
+pub use filter::make_room;
 pub use fold::{Accumulator, Operator, Partial, PartialArrays, PartialBuffers};
 pub use job::{Element, Job};
+pub use lines::{Line, Lines};
 pub use locate::Divisor;
+pub use nested::{Nested, Stream, fetch};
 pub use scatter::{PrivateField, Update, private_fields};
+pub use segments::{Segment, Segments, Share};
 pub use shape::{Traits, streams};

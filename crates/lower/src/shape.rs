@@ -71,11 +71,12 @@ impl Traits {
 
     /// The same for a block and the combiners that run beside it.
     pub fn with_combiners(nest: &Nest, block: &Block) -> Self {
-        nest.combiners().map(|combiner| Self::of(nest, &combiner.block)).fold(Self::of(nest, block), |all, more| Self {
-            cost: all.cost + more.cost - 1,
-            loops: all.loops || more.loops,
-            needs_workspace: all.needs_workspace || more.needs_workspace,
-            ..all
-        })
+        nest.combiners().map(|combiner| Self::of(nest, &combiner.block)).fold(Self::of(nest, block), Self::and)
+    }
+
+    /// The same with another block that runs beside it.
+    pub(crate) fn and(self, more: Self) -> Self {
+        let (loops, needs_workspace) = (self.loops || more.loops, self.needs_workspace || more.needs_workspace);
+        Self { cost: self.cost + more.cost - 1, loops, needs_workspace, ..self }
     }
 }

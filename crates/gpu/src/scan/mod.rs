@@ -6,6 +6,7 @@
 //! 4. Each thread scans its run again from its prefix, in place.
 //! 5. Each warp reads its part back and runs the sinks, with coalesced stores.
 
+pub(crate) mod filter;
 mod look_back;
 mod staging;
 mod tile;
@@ -31,6 +32,7 @@ pub(crate) fn schedule(task: &Task) -> Result<(), Unsupported> {
         let number = take_ticket(job, thread);
         let tile = Tile::new(job, thread, &staging, layout, number.cast(I64));
         tile.stage();
+        prefetch(task, job, thread, number.cast(I64) * layout.elements(), layout.elements(), layout.threads as usize);
         job.k.barrier(Scope::Warp);
         let of_run = tile.fold_run();
         tile.scan_run(prefix_of_run(
@@ -59,6 +61,24 @@ pub(crate) fn take_ticket<'k>(job: &Job<'_, 'k>, thread: Thread<'k>) -> Val<'k> 
     });
     k.barrier(Scope::Block);
     ticket.load(0)
+}
+
+/// Brings a later tile's input into the L2 cache, which keeps the memory busy while this block waits for earlier ones.
+fn prefetch<'k>(task: &Task, job: &Job<'_, 'k>, thread: Thread<'k>, start: Val<'k>, elements: usize, threads: usize) {
+    const LINE_BYTES: usize = 128;
+    let (k, streams) = (job.k, job.streams(&job.nest.body));
+    let tile_bytes = elements * streams.iter().map(|stream| stream.1.element().size()).sum::<usize>();
+    let distance = task.tuning.get("scan.prefetch_bytes", 4 << 20).max(0) as usize;
+    let Some(tiles @ 1..) = distance.checked_div(tile_bytes) else { return };
+    let ahead = start + tiles * elements;
+    k.when((ahead + elements).le(job.size), || {
+        for (_, array) in streams {
+            let line = LINE_BYTES / array.element().size();
+            k.for_unrolled(thread.id * line, thread.id.like(elements), threads * line, 1, |offset| {
+                array.prefetch(ahead + offset.cast(I64));
+            });
+        }
+    });
 }
 
 /// The total of all that comes before a thread's run.

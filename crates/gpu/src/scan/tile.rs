@@ -9,8 +9,6 @@ use warpfold_ir::kernel::{Access, Length, WARP};
 use warpfold_kernel::{Array, Val};
 use warpfold_lower::{Element, Job, Partial, Traits};
 
-const LINE_BYTES: usize = 128;
-
 #[derive(Clone, Copy)]
 pub(super) struct Layout {
     pub threads: u32,
@@ -19,8 +17,6 @@ pub(super) struct Layout {
     /// Elements a thread: `pack` times an odd number, so that the threads' runs start in different banks.
     run: usize,
     pack: usize,
-    /// How far ahead to bring the input into the L2 cache, in bytes.
-    prefetch: usize,
 }
 
 impl Layout {
@@ -42,8 +38,7 @@ impl Layout {
         } else {
             1
         };
-        let prefetch = task.tuning.get("scan.prefetch_bytes", 4 << 20).max(0) as usize;
-        Self { threads: threads as u32, resident: blocks, run, pack, prefetch }
+        Self { threads: threads as u32, resident: blocks, run, pack }
     }
 
     pub fn elements(self) -> usize {
@@ -156,29 +151,6 @@ impl<'j, 'h, 'k> Tile<'j, 'h, 'k> {
             let staged: Vec<_> = elements.iter().map(inputs).collect();
             (0..self.staging.inputs.len())
                 .for_each(|slot| self.keep(slot, offset, staged.iter().map(|inputs| inputs[slot])));
-        });
-        self.prefetch();
-    }
-
-    /// Keeps the memory busy while this block waits for earlier ones.
-    fn prefetch(&self) {
-        let (k, streams, elements) = (self.job.k, self.job.streams(&self.job.nest.body), self.layout.elements());
-        let tile_bytes = elements * streams.iter().map(|stream| stream.1.element().size()).sum::<usize>();
-        let Some(tiles @ 1..) = self.layout.prefetch.checked_div(tile_bytes) else { return };
-        let ahead = self.start + tiles * elements;
-        k.when((ahead + elements).le(self.job.size), || {
-            for (_, array) in streams {
-                let line = LINE_BYTES / array.element().size();
-                k.for_unrolled(
-                    self.thread.id * line,
-                    self.len.like(elements),
-                    self.layout.threads as usize * line,
-                    1,
-                    |offset| {
-                        array.prefetch(ahead + offset.cast(I64));
-                    },
-                );
-            }
         });
     }
 

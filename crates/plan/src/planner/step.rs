@@ -53,7 +53,12 @@ impl<'a> Planner<'a> {
                 self.host.push(Instr::Own(buffer));
             }
         }
-        self.schedule(nest, outputs, size)
+        self.schedule(nest, outputs, size)?;
+        if let Some(count) = nest.totals().next().filter(|_| filters) {
+            let count = self.on_host(count);
+            nest.stores.iter().for_each(|store| self.host.truncate(self.buffer(store.result), count));
+        }
+        Ok(())
     }
 
     /// A rank-0 array of totals that are still on the device is those very totals.

@@ -13,7 +13,7 @@ impl<T: Element> Vector<T> {
     /// the end an [`Error::InvalidSegment`](crate::Error::InvalidSegment).
     #[track_caller]
     pub fn segments<I: Integer>(self, lengths: Vector<I>) -> Segments<T, 1> {
-        self.cut(Bounds::of_lengths(Site::here("segments"), lengths, self.len()))
+        self.within(Bounds::of_lengths(Site::here("segments"), lengths, self.len()))
     }
 
     /// Cuts the vector into [`Segments`] that each run from one offset to the next, as the rows of a sparse matrix do.
@@ -32,7 +32,7 @@ impl<T: Element> Vector<T> {
     /// ```
     #[track_caller]
     pub fn segments_at<I: Integer>(self, offsets: Vector<I>) -> Segments<T, 1> {
-        self.cut(Bounds::of_offsets(Site::here("segments_at"), offsets, self.len()))
+        self.within(Bounds::of_offsets(Site::here("segments_at"), offsets, self.len()))
     }
 
     /// The [`Segments`] between separators, which lie in none. As with `slice::split`, `n` separators give `n + 1`.
@@ -63,7 +63,7 @@ impl<T: Element> Vector<T> {
         self.rows().chunk_at(Site::here("chunk_by"), key).0
     }
 
-    fn cut(self, bounds: Bounds) -> Segments<T, 1> {
+    fn within(self, bounds: Bounds) -> Segments<T, 1> {
         Segments { items: self, bounds, shape: [bounds.count()], covered: None }
     }
 
@@ -71,7 +71,7 @@ impl<T: Element> Vector<T> {
     fn cut_whole(self, site: Site, offsets: Vector<i64>) -> Segments<T, 1> {
         Segments {
             covered: Some(self.len()),
-            ..self.cut(Bounds { site, offsets, len: self.len(), starts_at_zero: true })
+            ..self.within(Bounds { site, offsets, len: self.len(), starts_at_zero: true })
         }
     }
 }

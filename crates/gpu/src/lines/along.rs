@@ -1,0 +1,67 @@
+//! Reduces lines that lie contiguously. A short line gets a team of lanes; a long one gets a block, whose warps each
+//! take a span of it, or several blocks if the lines are too few to fill the device.
+
+use super::team::{Pace, Team, team_for};
+use super::{BLOCK, Partials, by_teams, each_block, finish_partials, shape};
+use crate::sweep::copies;
+use crate::{MAX_GRID, Task, Thread};
+use warpfold_ir::ScalarType::I64;
+use warpfold_ir::kernel::{Length, Scope, WARP};
+use warpfold_lower::{Lines, Nested};
+use warpfold_plan::Unsupported;
+
+const WARPS: u32 = BLOCK / WARP;
+
+pub(super) fn schedule<'h>(task: &Task<'h>, lines: Lines<'h>, nested: Nested<'h>) -> Result<(), Unsupported> {
+    let items = copies(nested.traits(), task.tuning.count("lines.items", 16));
+    let commutes = nested.fold().combiner.may_reorder();
+    let version = |pack: usize| {
+        let pace = Pace { pack, packs: items / pack, commutes };
+        let is_short = lines.len.le(task.tuning.get("lines.team_len", 4095));
+        task.host.branch(is_short, || short(task, lines, nested, pace), || long(task, lines, nested, pace))
+    };
+    match nested.pack(task.step, 16).min(items) {
+        1 => version(1),
+        pack => task.host.branch(lines.are_aligned(nested, task.host, pack), || version(pack), || version(1)),
+    }
+}
+
+fn short<'h>(task: &Task<'h>, lines: Lines<'h>, nested: Nested<'h>, pace: Pace) -> Result<(), Unsupported> {
+    let size = team_for(task.host, lines.len, task.tuning.count("lines.lane_items", pace.items()));
+    by_teams(task, "reduce_short_rows", lines, size, pace, |job, team, _, is_live| {
+        let len = job.scalar(lines.len);
+        team.fold(len.like(0)..len, is_live, &nested.streams(job), |place, loaded| nested.item(job, place, loaded))
+    })
+}
+
+fn long<'h>(task: &Task<'h>, lines: Lines<'h>, nested: Nested<'h>, pace: Pace) -> Result<(), Unsupported> {
+    let (host, partials, span) = (task.host, Partials::declare(task, lines), task.host.declare_size());
+    let kernel = task.kernel("reduce_long_rows", shape(), |job| {
+        let (k, thread, operator) = (job.k, Thread::new(job.k), lines.operator(job));
+        let (groups, len, span) = (job.scalar(partials.groups), job.scalar(lines.len), job.scalar(span));
+        let of_warps = operator.shared(Length::Fixed(WARPS));
+        each_block(job, job.scalar(lines.count) * groups, |block| {
+            let (number, group) = (block / groups, block % groups);
+            let line = lines.enter(job, &lines.locate(job, number), number.like(0));
+            let start = ((group * WARPS + thread.warp.cast(I64)) * span).min(len);
+            let team = Team { operator: &operator, size: thread.lane.like(WARP), lane: thread.lane, pace };
+            let item = |place, loaded: &[_]| nested.item(job, place, loaded);
+            let of_warp = team.fold(start..(start + span).min(len), line.is_live, &nested.streams(job), item);
+            k.when(thread.lane.eq(0), || of_warps.store(thread.warp, &of_warp));
+            k.barrier(Scope::Block);
+            k.when(thread.id.eq(0), || {
+                let total = operator.accumulator(of_warp.clone());
+                k.for_loop(1, thread.id.like(WARPS), 1, |warp| _ = total.add(of_warps.load(warp)));
+                partials.deliver(job, &line, number, group, &total.get());
+            });
+            k.barrier(Scope::Block);
+        });
+    })?;
+    let wanted = (kernel.resident * task.tuning.count("lines.waves", 4) as i64).div_ceil(lines.count.max(1));
+    let groups = wanted.min(lines.len / task.tuning.count("lines.block_len", 16384) as i64).max(1);
+    let step = i64::from(WARP) * pace.items() as i64;
+    host.assign(span, lines.len.div_ceil(groups * i64::from(WARPS) * step) * step);
+    partials.allocate(task, groups);
+    kernel.launch((lines.count * groups).min(MAX_GRID));
+    finish_partials(task, &partials)
+}

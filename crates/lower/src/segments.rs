@@ -1,0 +1,166 @@
+//! Shares out the reductions of consecutive segments by their work, however uneven their lengths are.
+//!
+//! Elements and ends of segments lie on one path, on which an end counts as several elements. Each worker takes an
+//! equal share of the path, and finishes the segments that end in it. The first of those may have begun in earlier
+//! shares, so a second kernel finishes it, from what each of them had left over.
+//!
+//! Offsets that fail their checks stay harmless. A binary search gives results in the order of its keys whatever it
+//! searches, so every segment still falls to one worker, which reports it; and every range is clamped.
+
+use crate::{Element, Job, Nested, Partial, PartialArrays, PartialBuffers};
+use warpfold_ir::ScalarType::I64;
+use warpfold_ir::graph::{Flow, Op, Part, Value};
+use warpfold_ir::{BinaryOp, ScalarOp};
+use warpfold_kernel::Val;
+use warpfold_plan::{Buffer, Host, HostVal, Step};
+
+/// How many elements take as long as the end of a segment.
+const END_WEIGHT: i64 = 16;
+
+pub struct Segments<'h> {
+    pub nested: Nested<'h>,
+    start: Value,
+    end: Value,
+    len: HostVal<'h>,
+    /// The length of the whole path, and of each share.
+    pub path: HostVal<'h>,
+    share: HostVal<'h>,
+    /// For each share: the segment that it leaves to the second kernel or -1, its part of that one, and its part of
+    /// the segment that goes on after it.
+    deferred: Buffer,
+    heads: PartialBuffers,
+    tails: PartialBuffers,
+}
+
+/// One segment, as a lane has entered it.
+pub struct Segment<'k> {
+    element: Element<'k>,
+    pub start: Val<'k>,
+    pub end: Val<'k>,
+}
+
+/// A worker's share: the segments that end in it, and the elements that lie in it and in any segment.
+pub struct Share<'k> {
+    pub number: Val<'k>,
+    pub segments: std::ops::Range<Val<'k>>,
+    pub elements: std::ops::Range<Val<'k>>,
+}
+
+impl<'h> Segments<'h> {
+    /// The reduction of each segment, if its items and its operator depend on nothing but the elements' positions.
+    pub fn of(step: &'h Step<'h>, host: &'h Host) -> Option<Self> {
+        let (Flow::Segments { start, end, len }, mut nested) = (&step.nest.flow, Nested::of(step)?) else {
+            return None;
+        };
+        let made_by = |ops: &[Op], op: BinaryOp, from: [Value; 2]| {
+            ops.iter().find_map(|made| match made {
+                Op::Scalar { result, op: own, operands, .. } if *own == ScalarOp::from(op) && *operands == from => {
+                    Some(*result)
+                }
+                _ => None,
+            })
+        };
+        let (inner, body) = (nested.inner, &nested.inner.body.ops);
+        let position = made_by(body, BinaryOp::Add, [*start, nested.place]);
+        let of_segment: Vec<_> = nested
+            .before
+            .iter()
+            .flat_map(Op::results)
+            .chain([nested.place, step.nest.index[0], step.nest.body.token])
+            .collect();
+        let mut used: Vec<_> = nested.fold().items.iter().chain(&nested.fold().combiner.results).copied().collect();
+        for op in inner.ops().filter(|op| position.is_none_or(|position| op.results() != [position])) {
+            op.walk(&mut |op| {
+                op.parts(&mut |part| used.extend(if let Part::Use(&value) = part { Some(value) } else { None }))
+            });
+        }
+        let covers = made_by(nested.before, BinaryOp::Sub, [*end, *start]) == Some(inner.extents[0]);
+        if !covers || used.iter().any(|value| of_segment.contains(value)) {
+            return None;
+        }
+        nested.place = position.unwrap_or(nested.place);
+        let (len, partials) = (step.size_of(&[*len], host), || PartialBuffers::of(nested.fold(), step, host));
+        let (path, share) = (len + host.value(step.size) * END_WEIGHT, host.declare_size());
+        let (deferred, heads, tails) = (host.declare(I64), partials(), partials());
+        Some(Self { nested, start: *start, end: *end, len, path, share, deferred, heads, tails })
+    }
+
+    /// Cuts the path into `shares`, which is zero only if the path is empty.
+    pub fn allocate(&self, host: &'h Host, shares: HostVal<'h>) {
+        host.assign(self.share, self.path.div_ceil(shares.max(1)));
+        host.allocate(self.deferred, shares);
+        [&self.heads, &self.tails].iter().for_each(|partials| partials.allocate(host, shares));
+    }
+
+    pub fn enter<'k>(&self, job: &Job<'h, 'k>, number: Val<'k>) -> Segment<'k> {
+        let element = job.element(number);
+        self.nested.enter(job, &element);
+        let end = job.get(self.end).max(0).min(job.scalar(self.len));
+        Segment { element, start: job.get(self.start).max(0).min(end), end }
+    }
+
+    /// How many segments end, and how many elements lie, before the share with this number.
+    pub fn search<'k>(&self, job: &Job<'h, 'k>, number: Val<'k>) -> [Val<'k>; 2] {
+        let (k, point) = (job.k, number * job.scalar(self.share));
+        let range = k.variables(&[point.like(0), job.size]);
+        k.while_loop(
+            || range.get()[0].lt(range.get()[1]),
+            || {
+                let (low, high) = (range.get()[0], range.get()[1]);
+                let middle = (low + high) >> 1;
+                let has_ended = (self.enter(job, middle).end + (middle + 1) * END_WEIGHT).le(point);
+                range.set(&[has_ended.select(middle + 1, low), has_ended.select(high, middle)]);
+            },
+        );
+        let ended = range.get()[0];
+        let next = self.enter(job, ended.min(job.size - 1));
+        [ended, (point - ended * END_WEIGHT).max(next.start).min(next.end)]
+    }
+
+    /// The share between two results of [`Segments::search`].
+    pub fn share<'k>(&self, job: &Job<'h, 'k>, number: Val<'k>, from: [Val<'k>; 2], to: [Val<'k>; 2]) -> Share<'k> {
+        // Only bad offsets give more elements than a share is long.
+        let elements = from[1]..to[1].max(from[1]).min(from[1] + job.scalar(self.share));
+        Share { number, segments: from[0]..to[0], elements }
+    }
+
+    /// Takes a share's part of the segment that was entered last, and that ends in it.
+    pub fn end_segment<'k>(&self, job: &Job<'h, 'k>, share: &Share<'k>, segment: &Segment<'k>, part: &Partial<'k>) {
+        job.k.branch(
+            segment.element.position.eq(share.segments.start),
+            || self.partials(job, &self.heads).store(share.number, part),
+            || self.nested.finish(job, &segment.element, part),
+        );
+    }
+
+    /// Takes a share's part of the segment that goes on after it.
+    pub fn end_share<'k>(&self, job: &Job<'h, 'k>, share: &Share<'k>, tail: &Partial<'k>) {
+        let ends_any = share.segments.start.lt(share.segments.end);
+        job.buffer(self.deferred).store(share.number, ends_any.select(share.segments.start, -1));
+        self.partials(job, &self.tails).store(share.number, tail);
+    }
+
+    /// The second kernel's work for a share. `fold` gives the total of the tails in a range to the lane that `leads`.
+    pub fn finish_deferred<'k>(
+        &self,
+        job: &Job<'h, 'k>,
+        number: Val<'k>,
+        leads: Val<'k>,
+        fold: impl FnOnce(&PartialArrays<'k>, std::ops::Range<Val<'k>>) -> Partial<'k>,
+    ) {
+        let deferred = job.buffer(self.deferred).load(number);
+        job.k.when(deferred.ge(0), || {
+            let segment = self.enter(job, deferred);
+            let first = (segment.start + deferred * END_WEIGHT) / job.scalar(self.share);
+            let earlier = fold(&self.partials(job, &self.tails), first.min(number)..number);
+            job.k.when(leads, || {
+                let total = self.nested.operator(job).combine(&earlier, &self.partials(job, &self.heads).load(number));
+                self.nested.finish(job, &segment.element, &total);
+            });
+        });
+    }
+
+    fn partials<'k>(&self, job: &Job<'h, 'k>, buffers: &PartialBuffers) -> PartialArrays<'k> {
+        self.nested.operator(job).global(buffers)
+    }
+}
