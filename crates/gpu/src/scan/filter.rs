@@ -9,7 +9,7 @@ use crate::sweep::{copies, pack_for};
 use crate::{Task, Thread};
 use warpfold_ir::ScalarType::{I64, U32};
 use warpfold_ir::graph::{Store, Value};
-use warpfold_ir::kernel::{BlockShape, Length, Scope, WARP};
+use warpfold_ir::kernel::{BlockShape, Length, WARP};
 use warpfold_kernel::{Array, Val, Variables};
 use warpfold_lower::{Element, Job, Partial, Traits};
 use warpfold_plan::Unsupported;

@@ -18,6 +18,17 @@ pub const SHRUNKEN: &[(&str, i64)] = &[
     ("scatter.block", 64),
     ("scatter.private_bytes", 0),
     ("scatter.cache_slots", 1),
+    ("lines.items", 4),
+    ("lines.team_len", 100),
+    ("lines.block_len", 64),
+    ("lines.thread_len", 2),
+    ("lines.width", 5),
+    ("segments.run_bytes", 16),
+    ("segments.share", 50),
+    ("filter.warps", 2),
+    ("filter.items", 4),
+    ("filter.count_above", 500),
+    ("cpu.tile", 32),
     ("cpu.chunk", 64),
     ("cpu.cached_bytes", 0),
 ];
@@ -110,4 +121,23 @@ pub fn sample<T>(seed: u64, len: usize, mut element: impl FnMut(&mut SmallRng) -
 
 pub fn numbers(seed: u64, len: usize, range: std::ops::Range<i32>) -> Vec<i32> {
     sample(seed, len, |rng| rng.random_range(range.clone()))
+}
+
+/// Joins neighbouring intervals. Any swap, gap or repeat gives a poison that spreads.
+pub fn join(left: Exp<(i32, i32)>, right: Exp<(i32, i32)>) -> Exp<(i32, i32)> {
+    (left.0.ge(0) & right.0.eq(left.1 + 1)).select((left.0, right.1), (-1, -9))
+}
+
+/// Composes affine maps, which does not commute, and has no value that it skips.
+pub fn compose(left: Exp<(i32, i32)>, right: Exp<(i32, i32)>) -> Exp<(i32, i32)> {
+    (left.0 * right.0, left.1 * right.0 + right.1)
+}
+
+/// Affine maps whose products never wear down to zero.
+pub fn affine(seed: u64, len: usize) -> Vec<(i32, i32)> {
+    sample(seed, len, |rng| (rng.random::<i32>() | 1, rng.random()))
+}
+
+pub fn with_shape<T: Element, const D: usize>(buffer: Buffer<T, D>) -> Result<([usize; D], Vec<T>), Error> {
+    Ok((buffer.shape(), buffer.to_vec()?))
 }
