@@ -7,7 +7,7 @@ use warpfold_plan::{Host, Step, Target, Tuning, Unsupported};
 pub fn make_room(step: &Step, host: &Host, target: &dyn Target, tuning: &Tuning) -> Result<(), Unsupported> {
     let (size, stores) = (host.value(step.size), || step.nest.stores.iter().map(|store| step.outputs[&store.result]));
     let is_modest = size.le(tuning.get("filter.count_above", i64::MAX));
-    let fits = stores().fold(is_modest, |fits, buffer| fits & host.try_allocate(buffer, size));
+    let fits = stores().fold(is_modest, |fits, buffer| fits & host.try_allocate(buffer, fits.select(size, 0)));
     host.branch(
         fits,
         || Ok(()),

@@ -46,7 +46,7 @@ impl<'k> Job<'_, 'k> {
         let operator = nest.fold.as_ref().map(|fold| Operator::new(self, fold));
         let running = operator.as_ref().map(|operator| operator.accumulator(operator.initial()));
         let restart = || running.iter().zip(&operator).for_each(|(running, operator)| running.set(&operator.initial()));
-        self.k.when(self.get(nest.token), || {
+        self.k.when(self.get(nest.token) & self.fits_stacks(nest), || {
             nest.scatters.iter().for_each(|scatter| self.copy_destinations(scatter));
             self.each_index(nest, &restart, &|| {
                 self.bind(&carried(|field| field.state), &state.get());

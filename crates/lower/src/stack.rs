@@ -3,8 +3,9 @@
 use crate::Job;
 use crate::job::Binding;
 use warpfold_ir::graph::{Nest, Op, Value};
+use warpfold_kernel::Val;
 
-impl Job<'_, '_> {
+impl<'k> Job<'_, 'k> {
     /// Lets [`Job::write`] reach these results of the step.
     pub(crate) fn bind_outputs(&self, results: impl Iterator<Item = Value>) {
         for result in results {
@@ -17,7 +18,7 @@ impl Job<'_, '_> {
     pub(crate) fn start_stacks(&self, nest: &Nest) {
         let place = |value| nest.body.ops.iter().position(|op| op.results().contains(&value));
         for stack in &nest.stacks {
-            if let Some(maker) = place(stack.array).filter(|&maker| place(stack.start) < Some(maker))
+            if let Some(maker) = place(stack.array).filter(|&maker| place(stack.start).max(place(stack.len)) < Some(maker))
                 // A filter needs room for all that it might keep.
                 && matches!(&nest.body.ops[maker], Op::Nest(inner) if inner.fold.is_none() || inner.scan().is_some())
             {
@@ -37,6 +38,14 @@ impl Job<'_, '_> {
         let (whole, start) = self.locate(stack.result, start);
         self.bindings.borrow_mut().insert(array, Binding::Workspace { array: whole, start, stride });
         true
+    }
+
+    /// Whether each array that `nest` stores in a stack is as long as its place there. If not, a check will fail.
+    pub(crate) fn fits_stacks(&self, nest: &Nest) -> Val<'k> {
+        let size = self.get_all(&nest.extents).into_iter().fold(self.k.constant(1i64), |size, extent| size * extent);
+        let in_place = self.in_place.borrow();
+        let stacks = nest.stores.iter().filter_map(|store| in_place.get(&store.result));
+        stacks.fold(self.k.constant(true), |fits, stack| fits & size.eq(self.get(stack.len)))
     }
 
     /// After the body: copies the other arrays, and writes zeros in place of any that a failure left unmade.

@@ -54,7 +54,7 @@ pub struct Stack {
     pub result: Value,
     /// It comes from outside the nest.
     pub total: Value,
-    /// False if `array` was never made, because a check failed.
+    /// False if a check failed: `array` may then be unmade, or have another length, if nothing else reads it.
     pub token: Value,
     pub array: Value,
     pub start: Value,

@@ -170,6 +170,10 @@ impl<T: Element, const D: usize> Segments<T, D> {
                 Parts { shape: vec![total], fields: fields.iter().map(|stack| stack.result).collect() }
             };
             let parts = given.into_iter().map(sink).collect();
+            // Arrays that are made together are all left unmade by any of their checks.
+            if let Some(token) = nest.stacks.last().map(|last| last.token) {
+                nest.stacks.iter_mut().for_each(|stack| stack.token = token);
+            }
             trace.builder.push(Op::Nest(Box::new(nest)));
             parts
         })
@@ -214,17 +218,15 @@ impl<T: Element, const D: usize> Segments<T, D> {
 
 /// Sends the elements of `part` to their place in a vector of `total`.
 fn join(site: Site, part: &Parts, start: Val<i64>, len: Val<i64>, total: Id) -> (Id, Vec<graph::Stack>) {
-    let [start, len] = site.flatten([start, len])[..] else { unreachable!("there are two") };
-    // A closure with a state of its own could give another length when it is traced again.
+    // Nothing else reads this copy, so it can be made in its final place, or not at all if it does not fit there.
+    let copy = nest::rearrange(site, part, part.shape.clone(), <[Id]>::to_vec);
     site.record(|trace| {
-        let size = trace.builder.size(&part.shape);
+        let (start, len, size) = (start.id(trace), len.id(trace), trace.builder.size(&part.shape));
+        // A closure with a state of its own could give another length when it is traced again.
         trace.builder.check_same_shape(&[size], &[len], site.origin());
-    });
-    let arrays = nest::rearrange(site, &Parts { shape: vec![len], ..part.clone() }, vec![len], <[Id]>::to_vec).fields;
-    site.record(|trace| {
         let token = trace.builder.token();
         let stack = |array| graph::Stack { result: trace.builder.types.like(array), total, token, array, start, len };
-        (total, arrays.into_iter().map(stack).collect())
+        (total, copy.fields.into_iter().map(stack).collect())
     })
 }
 
