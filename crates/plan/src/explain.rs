@@ -38,6 +38,7 @@ fn reason(storage: Storage) -> &'static str {
         Storage::Reused => "it is costly, and its elements would be computed more than once",
         Storage::KernelFull => "fusing it would make one kernel too large",
         Storage::Dependent => "its elements cannot be computed one at a time",
+        Storage::ReadFirst => "it reads an array that the next step changes in place",
         Storage::Reduced => "each element is a reduction, which is faster in a kernel of its own",
     }
 }

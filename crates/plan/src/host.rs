@@ -52,7 +52,7 @@ impl Host {
     }
 
     pub(crate) fn new_register(&self, ty: ScalarType) -> Register {
-        Register(append(&mut self.plan.borrow_mut().registers, ty))
+        Register(append(&mut self.plan.borrow_mut().registers, Scalar::zero(ty)))
     }
 
     pub(crate) fn constant_array(&self, data: ArrayData) -> Buffer {
@@ -71,7 +71,7 @@ impl Host {
     }
 
     pub fn type_of(&self, register: Register) -> ScalarType {
-        self.plan.borrow().registers[register.0]
+        self.plan.borrow().registers[register.0].ty()
     }
 
     pub fn element_of(&self, buffer: Buffer) -> ScalarType {

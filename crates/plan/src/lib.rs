@@ -3,15 +3,17 @@
 //! This crate is internal to `warpfold` and has no stable API.
 
 mod explain;
+mod for_host;
 mod host;
 pub mod occupancy;
 mod placement;
 mod plan;
 mod planner;
+mod presets;
 mod release;
 mod target;
 
 pub use host::{Host, HostVal, Size};
-pub use plan::{Argument, Buffer, COUNTERS, FAILURE_WORDS, Instr, Plan, Register, Slot};
+pub use plan::{Argument, Buffer, COUNTERS, Effort, FAILURE_WORDS, Instr, Plan, Register, Slot};
 pub use planner::plan;
 pub use target::{Input, Step, Target, Tuning, Unsupported, Work};

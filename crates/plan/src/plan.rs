@@ -11,20 +11,35 @@ pub const COUNTERS: usize = 2;
 
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
-    /// The type of each register.
-    pub registers: Vec<ScalarType>,
+    /// What each register holds when a call starts.
+    pub registers: Vec<Scalar>,
     /// The element type of each buffer.
     pub buffers: Vec<ScalarType>,
+    /// For each buffer, whether it is a scalar that kernels only store and the host reads.
+    pub for_host: Vec<bool>,
     pub params: Vec<Slot>,
     pub results: Vec<Slot>,
     pub code: Vec<Instr>,
     /// Every version of every step. A kernel is compiled when it is first needed.
     pub kernels: Vec<Kernel>,
+    /// One for each kernel.
+    pub efforts: Vec<Effort>,
+    /// False if the steps are a chain, in which each needs the one before and only the last gives results.
+    pub forks: bool,
     pub constants: Vec<ArrayData>,
     /// The checks that kernels make.
     pub faults: Vec<Fault<ScalarType>>,
     /// For each step, which of the user's operations it performs and why it stores what it does.
     pub notes: Vec<String>,
+}
+
+/// What tells roughly how long a launch takes.
+#[derive(Clone, Copy, Debug)]
+pub struct Effort {
+    /// The number of elements in its step.
+    pub size: Register,
+    /// Whether one element may take any time.
+    pub loops: bool,
 }
 
 /// A mutable scalar on the host.
@@ -39,6 +54,12 @@ pub struct Buffer(pub usize);
 pub enum Slot {
     Register(Register),
     Buffer(Buffer),
+}
+
+impl Slot {
+    pub(crate) fn buffers(slots: &[Self]) -> impl Iterator<Item = Buffer> {
+        slots.iter().filter_map(|slot| if let Self::Buffer(buffer) = slot { Some(*buffer) } else { None })
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -137,4 +158,65 @@ pub enum Instr {
         grid: Register,
         block: Register,
     },
+}
+
+impl Instr {
+    /// The lists of instructions directly inside this one.
+    pub(crate) fn lists(&self) -> impl Iterator<Item = &Vec<Self>> {
+        match self {
+            Self::If { then, otherwise, .. } => vec![then, otherwise],
+            Self::Repeat { body, .. } => vec![body],
+            _ => vec![],
+        }
+        .into_iter()
+    }
+
+    pub(crate) fn lists_mut(&mut self) -> impl Iterator<Item = &mut Vec<Self>> {
+        match self {
+            Self::If { then, otherwise, .. } => vec![then, otherwise],
+            Self::Repeat { body, .. } => vec![body],
+            _ => vec![],
+        }
+        .into_iter()
+    }
+
+    /// Shows each instruction to `see`, before those inside it.
+    pub(crate) fn walk(code: &[Self], see: &mut dyn FnMut(&Self)) {
+        for instr in code {
+            see(instr);
+            instr.lists().for_each(|inner| Self::walk(inner, see));
+        }
+    }
+
+    /// The buffers that this instruction itself uses.
+    pub(crate) fn buffers(&self) -> Vec<Buffer> {
+        match self {
+            Self::Allocate { buffer, .. } | Self::TryAllocate { buffer, .. } | Self::Constant { buffer, .. } => {
+                vec![*buffer]
+            }
+            Self::Truncate { buffer, .. } | Self::Read { buffer, .. } | Self::Own(buffer) | Self::Release(buffer) => {
+                vec![*buffer]
+            }
+            Self::Share { buffer, source } | Self::Move { buffer, source } => vec![*buffer, *source],
+            Self::Launch { arguments, .. } => arguments
+                .iter()
+                .filter_map(|argument| if let Argument::Buffer(buffer) = argument { Some(*buffer) } else { None })
+                .collect(),
+            Self::Const { .. } | Self::Compute { .. } | Self::Copy { .. } | Self::Check { .. } => vec![],
+            Self::If { .. } | Self::Repeat { .. } | Self::Fit { .. } => vec![],
+        }
+    }
+
+    /// The registers that this instruction itself sets.
+    pub(crate) fn written(&self) -> impl Iterator<Item = Register> {
+        match *self {
+            Self::Const { result, .. } | Self::Compute { result, .. } | Self::Copy { result, .. } => vec![result],
+            Self::Read { result, .. } | Self::TryAllocate { granted: result, .. } => vec![result],
+            Self::Fit { block, resident, .. } => vec![block, resident],
+            Self::Check { .. } | Self::If { .. } | Self::Repeat { .. } | Self::Launch { .. } => vec![],
+            Self::Allocate { .. } | Self::Truncate { .. } | Self::Constant { .. } => vec![],
+            Self::Share { .. } | Self::Move { .. } | Self::Own(_) | Self::Release(_) => vec![],
+        }
+        .into_iter()
+    }
 }

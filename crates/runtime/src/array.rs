@@ -1,6 +1,6 @@
 //! One field of a buffer, as the typed surface holds it.
 
-use crate::{Error, device::Memory, failure::Record};
+use crate::{Error, failure::Record, memory::Memory};
 use std::sync::Arc;
 use warpfold_ir::{ArrayData, ScalarType};
 
@@ -40,8 +40,10 @@ impl Array {
     pub fn wait(&self) -> Result<(), Error> {
         match &self.0 {
             Contents::Interpreter(_) => Ok(()),
-            Contents::Device { failure: Some(record), .. } => record.settle(),
-            Contents::Device { memory, failure: None } => memory.device.driver.synchronize(),
+            Contents::Device { memory, failure } => {
+                failure.iter().try_for_each(|record| record.settle())?;
+                memory.wait()
+            }
         }
     }
 
@@ -52,7 +54,7 @@ impl Array {
             Contents::Interpreter(data) => into.copy_from_slice(data.bytes()),
             Contents::Device { memory, failure } => {
                 failure.iter().try_for_each(|record| record.settle())?;
-                memory.read(0, into)?;
+                memory.download(into)?;
             }
         }
         Ok(())

@@ -2,8 +2,8 @@
 
 use crate::array::{Array, Contents};
 use crate::device::Device;
-use crate::driver::{Machine, cpu::Cpu, cuda::Cuda, simulator::Simulator};
-use crate::{Error, execute::Loaded};
+use crate::driver::{Machine, Place, cpu::Cpu, cuda::Cuda, simulator::Simulator};
+use crate::{Error, loaded::Loaded, memory::Memory};
 use std::{path::Path, sync::Arc};
 use warpfold_ir::graph::Graph;
 use warpfold_ir::interpret::{Datum, interpret};
@@ -26,6 +26,10 @@ pub struct Statistics {
     pub cache_hits: u64,
     pub live_bytes: u64,
     pub peak_bytes: u64,
+    /// Streams that have had any work.
+    pub streams: u64,
+    /// Runs of commands that were submitted as one graph.
+    pub replays: u64,
 }
 
 impl Engine {
@@ -57,7 +61,9 @@ impl Engine {
 
     pub fn upload(&self, element: ScalarType, bytes: &[u8]) -> Result<Array, Error> {
         Ok(Array(match &self.device {
-            Some(device) => Contents::Device { memory: device.upload(element, bytes)?, failure: None },
+            Some(device) => {
+                Contents::Device { memory: Arc::new(Memory::upload(device, element, bytes)?), failure: None }
+            }
             None => Contents::Interpreter(ArrayData::from_bytes(element, bytes.to_vec())),
         }))
     }
@@ -72,7 +78,7 @@ impl Engine {
 
     /// Waits until the device is idle.
     pub fn synchronize(&self) -> Result<(), Error> {
-        self.device.as_ref().map_or(Ok(()), |device| device.driver.synchronize())
+        self.device.as_ref().map_or(Ok(()), |device| device.with_queue(|queue| queue.wait_for_all()))
     }
 
     pub fn statistics(&self) -> Statistics {
@@ -81,13 +87,13 @@ impl Engine {
 
     /// Lowers `peak_bytes` to what is live now.
     pub fn reset_peak(&self) {
-        self.device.iter().for_each(|device| device.pool.lock().reset_peak());
+        self.device.iter().for_each(|device| device.pool(Place::Device).lock().reset_peak());
     }
 
     /// Readies a plan that was made for [`Engine::machine`].
     pub fn load(&self, plan: Plan) -> Executable {
         let device = self.device.clone().expect("the interpreter runs graphs, not plans");
-        Executable { engine: self.clone(), code: Arc::new(Code::Plan(Loaded::new(device, plan))) }
+        Executable { engine: self.clone(), code: Arc::new(Code::Plan(Box::new(Loaded::new(device, plan)))) }
     }
 }
 
@@ -99,7 +105,7 @@ pub struct Executable {
 
 enum Code {
     Graph(Graph),
-    Plan(Loaded),
+    Plan(Box<Loaded>),
 }
 
 impl Executable {

@@ -1,36 +1,22 @@
 //! Runs a Plan's instructions. It decides nothing: every choice is in the Plan.
 
-use crate::Error;
 use crate::array::{Array, Contents};
-use crate::device::{Device, Memory};
-use crate::driver::{Module, Operand};
-use crate::failure::{FaultTable, Record};
-use std::sync::{Arc, OnceLock, atomic::Ordering::Relaxed};
+use crate::driver::{Access, Action, Operand};
+use crate::memory::{Kind, Memory};
+use crate::{Error, failure::Record, loaded::Loaded, queue::Course};
+use std::sync::{Arc, atomic::Ordering::Relaxed};
 use warpfold_ir::{Scalar, interpret::Datum};
-use warpfold_plan::{Argument, Buffer, Instr, Plan, Register, Slot};
-
-/// A plan, with the kernels and constants that calls have needed so far.
-pub(crate) struct Loaded {
-    pub plan: Plan,
-    modules: Vec<OnceLock<Arc<dyn Module>>>,
-    constants: Vec<OnceLock<Arc<Memory>>>,
-    faults: Arc<FaultTable>,
-    device: Arc<Device>,
-}
+use warpfold_plan::occupancy::Fit;
+use warpfold_plan::{Argument, Buffer, Effort, Instr, Register, Slot};
 
 impl Loaded {
-    pub fn new(device: Arc<Device>, plan: Plan) -> Self {
-        let modules = plan.kernels.iter().map(|_| OnceLock::new()).collect();
-        let constants = plan.constants.iter().map(|_| OnceLock::new()).collect();
-        Self { modules, constants, faults: FaultTable::new(plan.faults.clone()), plan, device }
-    }
-
     pub fn run(&self, arguments: Vec<Datum<Array>>) -> Result<Vec<Datum<Array>>, Error> {
         assert_eq!(arguments.len(), self.plan.params.len(), "there is an argument for each parameter");
-        let registers = self.plan.registers.iter().map(|&ty| Scalar::zero(ty)).collect();
         let mut call = Call {
             loaded: self,
-            registers,
+            registers: self.plan.registers.clone(),
+            course: Course::call(self.plan.forks),
+            is_checked: false,
             buffers: vec![None; self.plan.buffers.len()],
             inherited: vec![],
             own: None,
@@ -56,6 +42,9 @@ struct Call<'a> {
     inherited: Vec<Arc<Record>>,
     /// This call's record, once something has needed one. It includes the inherited ones.
     own: Option<Arc<Record>>,
+    /// Whether the host has found that nothing so far has failed.
+    is_checked: bool,
+    course: Course,
 }
 
 impl Call<'_> {
@@ -84,17 +73,18 @@ impl Call<'_> {
     }
 
     fn own_record(&mut self) -> Result<Arc<Record>, Error> {
+        let Loaded { device, faults, .. } = self.loaded;
         if self.own.is_none() {
-            self.own = Some(Record::new(&self.loaded.device, &self.loaded.faults, &self.inherited)?);
+            self.own = Some(Record::new(device, &mut self.course, faults, &self.inherited)?);
         }
         Ok(self.own.clone().expect("it was just set"))
     }
 
     /// The record that tells whether the work so far went well, unless it is sure to have.
     fn doubt(&mut self) -> Result<Option<Arc<Record>>, Error> {
-        let can_fail =
-            self.own.is_some() && !self.loaded.plan.faults.is_empty() && !self.loaded.device.driver.is_synchronous();
+        let can_fail = self.own.is_some() && !self.loaded.plan.faults.is_empty();
         match self.inherited.as_slice() {
+            _ if self.is_checked => Ok(None),
             [] if !can_fail => Ok(None),
             [only] if !can_fail => Ok(Some(only.clone())),
             _ => self.own_record().map(Some),
@@ -102,36 +92,49 @@ impl Call<'_> {
     }
 
     fn run(&mut self, code: &[Instr]) -> Result<(), Error> {
-        code.iter().try_for_each(|instr| self.step(instr))
+        for instr in code {
+            // Most instructions are arithmetic, which is kept apart from all that can fail.
+            match instr {
+                Instr::Const { result, value } => self.registers[result.0] = *value,
+                Instr::Copy { result, source } => self.registers[result.0] = self.registers[source.0],
+                Instr::Compute { result, op, operands } => {
+                    let value = |position: usize| self.registers[operands[position.min(operands.len() - 1)].0];
+                    self.registers[result.0] = op.eval(&[value(0), value(1), value(2)]);
+                }
+                _ => self.step(instr)?,
+            }
+        }
+        Ok(())
     }
 
     fn step(&mut self, instr: &Instr) -> Result<(), Error> {
-        let Loaded { plan, device, constants, .. } = self.loaded;
+        let Loaded { plan, device, .. } = self.loaded;
         match instr {
-            Instr::Const { result, value } => self.registers[result.0] = *value,
-            Instr::Copy { result, source } => self.registers[result.0] = self.registers[source.0],
-            Instr::Compute { result, op, operands } => {
-                let mut values = [false.into(); 3];
-                operands.iter().zip(&mut values).for_each(|(operand, value)| *value = self.registers[operand.0]);
-                self.registers[result.0] = op.eval(&values);
-            }
+            Instr::Const { .. } | Instr::Copy { .. } | Instr::Compute { .. } => unreachable!("`run` does arithmetic"),
             Instr::Check { holds, .. } if self.registers[holds.0].is_true() => {}
             Instr::Check { fault, .. } => return Err(Error::Failed(fault.map(|operand| self.registers[operand.0]))),
             Instr::If { condition, then, otherwise } => {
                 self.run(if self.registers[condition.0].is_true() { then } else { otherwise })?
             }
-            Instr::Repeat { body, again } => loop {
-                self.run(body)?;
-                if !self.registers[again.0].is_true() {
-                    break;
-                }
-            },
+            Instr::Repeat { body, again } => {
+                let is_outermost = self.course.enter_loop();
+                let outcome = self.repeat(body, *again);
+                let left =
+                    if is_outermost { device.with_queue(|queue| queue.leave_loop(&mut self.course)) } else { Ok(()) };
+                outcome.and(left)?;
+            }
             Instr::Allocate { buffer, len, zeroed } => {
-                let allocate = if *zeroed { Device::zeros } else { Device::allocate };
-                self.buffers[buffer.0] = Some(allocate(device, plan.buffers[buffer.0], self.size(*len))?);
+                let kind = match zeroed {
+                    true => Kind::Zeroed,
+                    false if plan.for_host[buffer.0] => Kind::Pinned,
+                    false => Kind::Unwritten,
+                };
+                self.buffers[buffer.0] =
+                    Some(Arc::new(Memory::new(device, plan.buffers[buffer.0], self.size(*len), kind)?));
             }
             Instr::TryAllocate { buffer, len, granted } => {
-                self.buffers[buffer.0] = device.try_allocate(plan.buffers[buffer.0], self.size(*len))?;
+                self.buffers[buffer.0] =
+                    Memory::reserve(device, plan.buffers[buffer.0], self.size(*len))?.map(Arc::new);
                 self.registers[granted.0] = self.buffers[buffer.0].is_some().into();
             }
             Instr::Truncate { buffer, len } => {
@@ -140,35 +143,20 @@ impl Call<'_> {
                 memory.len = memory.len.min(len);
             }
             Instr::Constant { buffer, constant } => {
-                let (slot, data) = (&constants[*constant], &plan.constants[*constant]);
-                if slot.get().is_none() {
-                    _ = slot.set(device.upload(data.element(), data.bytes())?);
-                }
-                self.buffers[buffer.0] = slot.get().cloned();
+                self.buffers[buffer.0] = Some(self.loaded.constant(*constant)?.clone())
             }
             Instr::Share { buffer, source } => self.buffers[buffer.0] = Some(self.memory(*source).clone()),
             Instr::Move { buffer, source } => self.buffers[buffer.0] = self.buffers[source.0].take(),
             Instr::Own(buffer) => {
                 if self.buffers[buffer.0].as_mut().and_then(Arc::get_mut).is_none() {
-                    self.buffers[buffer.0] = Some(self.memory(*buffer).duplicate()?);
+                    let shared = self.memory(*buffer).clone();
+                    self.buffers[buffer.0] = Some(Arc::new(shared.duplicate(&mut self.course)?));
                 }
             }
             Instr::Release(buffer) => self.buffers[buffer.0] = None,
-            Instr::Read { result, buffer, position } => {
-                self.doubt()?.iter().try_for_each(|record| report(record))?;
-                let (element, mut bytes) = (plan.buffers[buffer.0], [0; 8]);
-                self.memory(*buffer).read(self.size(*position), &mut bytes[..element.size()])?;
-                self.registers[result.0] = Scalar::read(element, &bytes);
-            }
+            Instr::Read { result, buffer, position } => self.registers[result.0] = self.read(*buffer, *position)?,
             Instr::Fit { kernel, arguments, block, resident } => {
-                let shared_bytes = |threads| self.shared_bytes(*kernel, arguments, threads);
-                let sizes = &plan.kernels[*kernel].shape.sizes;
-                let fit = self.module(*kernel)?.fit(sizes, &shared_bytes).ok_or_else(|| {
-                    let bytes = shared_bytes(sizes[0]);
-                    Error::Driver(format!(
-                        "a block needs {bytes} bytes of shared memory, more than it can have; use a narrower element"
-                    ))
-                })?;
+                let fit = self.loaded.kernel(*kernel)?.fit.map_or_else(|| self.fit(*kernel, arguments), Ok)?;
                 (self.registers[block.0], self.registers[resident.0]) =
                     (i64::from(fit.block).into(), i64::from(fit.resident).into());
             }
@@ -178,8 +166,36 @@ impl Call<'_> {
         Ok(())
     }
 
-    fn module(&self, kernel: usize) -> Result<&dyn Module, Error> {
-        self.loaded.device.module(&self.loaded.modules[kernel], &self.loaded.plan.kernels[kernel])
+    fn repeat(&mut self, body: &[Instr], again: Register) -> Result<(), Error> {
+        loop {
+            self.run(body)?;
+            if !self.registers[again.0].is_true() {
+                return Ok(());
+            }
+            self.loaded.device.with_queue(|queue| queue.end_step(&mut self.course))?;
+        }
+    }
+
+    fn read(&mut self, buffer: Buffer, position: Register) -> Result<Scalar, Error> {
+        let (doubt, element, mut bytes) = (self.doubt()?, self.loaded.plan.buffers[buffer.0], [0; 8]);
+        let (offset, size) = (self.size(position) * element.size(), element.size());
+        // The element is asked for first, so that one wait serves for it and for the record.
+        let fetch = self.memory(buffer).fetch(offset, size);
+        doubt.iter().try_for_each(|record| report(record))?;
+        fetch?.finish(&mut bytes[..size])?;
+        self.is_checked = true;
+        Ok(Scalar::read(element, &bytes))
+    }
+
+    fn fit(&self, kernel: usize, arguments: &[Argument]) -> Result<Fit, Error> {
+        let shared_bytes = |threads| self.shared_bytes(kernel, arguments, threads);
+        let sizes = &self.loaded.plan.kernels[kernel].shape.sizes;
+        self.loaded.kernel(kernel)?.module.fit(sizes, &shared_bytes).ok_or_else(|| {
+            let bytes = shared_bytes(sizes[0]);
+            Error::Driver(format!(
+                "a block needs {bytes} bytes of shared memory, more than it can have; use a narrower element"
+            ))
+        })
     }
 
     fn shared_bytes(&self, kernel: usize, arguments: &[Argument], threads: u32) -> u64 {
@@ -190,20 +206,34 @@ impl Call<'_> {
     }
 
     fn launch(&mut self, kernel: usize, arguments: &[Argument], grid: Register, block: Register) -> Result<(), Error> {
-        let record = arguments.contains(&Argument::Failure).then(|| self.own_record()).transpose()?;
-        let operand = |argument: &Argument| match *argument {
-            Argument::Register(register) => Operand::Scalar(self.registers[register.0]),
-            Argument::Buffer(buffer) => Operand::Memory(self.memory(buffer).block()),
-            Argument::Counters => Operand::Counters,
-            Argument::Failure => Operand::Memory(record.as_ref().expect("it was just made").memory.block()),
-            Argument::FaultBase => Operand::Scalar(self.loaded.faults.base.into()),
-        };
-        let operands: Vec<_> = arguments.iter().map(operand).collect();
+        let Loaded { plan, device, faults, .. } = self.loaded;
+        let compiled = self.loaded.kernel(kernel)?;
+        let record = if arguments.contains(&Argument::Failure) { Some(self.own_record()?) } else { None };
         let [grid, block] =
             [grid, block].map(|size| u32::try_from(self.size(size)).expect("skeletons cap their grids"));
-        self.module(kernel)?.launch(grid, block, self.shared_bytes(kernel, arguments, block), &operands)?;
-        self.loaded.device.launches.fetch_add(1, Relaxed);
-        record.filter(|_| self.loaded.device.driver.is_synchronous()).map_or(Ok(()), |record| report(&record))
+        let shared_bytes = self.shared_bytes(kernel, arguments, block);
+        let Effort { size, loops } = plan.efforts[kernel];
+        let ticks = 2 + (self.size(size) >> 18) as u64 + if loops { 1000 } else { 0 };
+        let operand = |(argument, &access): (&Argument, &Access)| match *argument {
+            Argument::Register(register) => Operand::Scalar(self.registers[register.0]),
+            Argument::Buffer(buffer) => {
+                Operand::Memory(self.buffers[buffer.0].as_deref().expect("it is allocated"), access)
+            }
+            Argument::Counters => Operand::Counters,
+            Argument::Failure => Operand::Memory(&record.as_ref().expect("it was just made").memory, Access::Report),
+            Argument::FaultBase => Operand::Scalar(faults.base.into()),
+        };
+        let operands: Vec<_> = arguments.iter().zip(&compiled.accesses).map(operand).collect();
+        let action = Action::Launch { module: compiled.module.clone(), grid, block, shared_bytes };
+        device.submit(&mut self.course, action, &operands, ticks)?;
+        device.launches.fetch_add(1, Relaxed);
+        if let Some(record) = record {
+            self.is_checked = device.is_synchronous;
+            if device.is_synchronous {
+                report(&record)?;
+            }
+        }
+        Ok(())
     }
 }
 

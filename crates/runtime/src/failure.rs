@@ -3,8 +3,10 @@
 //! A call's kernels write their first failure to its record. Its results hold the record, and report it when read.
 //! A later call starts its own record from those of its arguments, on the device.
 
-use crate::device::{Device, Memory};
-use crate::{Error, driver::Operand};
+use crate::device::{Device, get_or_make};
+use crate::driver::{Access, Action, Operand};
+use crate::memory::{Kind, Memory};
+use crate::{Error, queue::Course};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock, OnceLock};
 use warpfold_ir::kernel::{BlockShape, Kernel, Special, WARP};
@@ -32,7 +34,7 @@ impl FaultTable {
 }
 
 pub(crate) struct Record {
-    pub memory: Arc<Memory>,
+    pub memory: Memory,
     /// Those of every plan that may have written here.
     tables: Vec<Arc<FaultTable>>,
     verdict: OnceLock<Option<Failure>>,
@@ -40,14 +42,21 @@ pub(crate) struct Record {
 
 impl Record {
     /// A record for a call with the faults of `table`, holding any failure of `inherited`.
-    pub fn new(device: &Arc<Device>, table: &Arc<FaultTable>, inherited: &[Arc<Self>]) -> Result<Arc<Self>, Error> {
+    pub fn new(
+        device: &Arc<Device>,
+        course: &mut Course,
+        table: &Arc<FaultTable>,
+        inherited: &[Arc<Self>],
+    ) -> Result<Arc<Self>, Error> {
         let memory = match inherited.first() {
-            Some(first) => first.memory.duplicate()?,
-            None => device.zeros(ScalarType::U64, FAILURE_WORDS)?,
+            Some(first) => first.memory.duplicate(course)?,
+            None => Memory::new(device, ScalarType::U64, FAILURE_WORDS, Kind::Zeroed)?,
         };
         for other in inherited.iter().skip(1) {
-            let operands = [&memory, &other.memory].map(|memory| Operand::Memory(memory.block()));
-            device.module(&device.inherit, &INHERIT_KERNEL)?.launch(1, WARP, 0, &operands)?;
+            let module = get_or_make(&device.inherit, || device.driver.load(&INHERIT_KERNEL))?.clone();
+            let operands = [Operand::Memory(&memory, Access::Write), Operand::Memory(&other.memory, Access::Read)];
+            let launch = Action::Launch { module, grid: 1, block: WARP, shared_bytes: 0 };
+            device.submit(course, launch, &operands, memory.ticks_to_move())?;
         }
         let mut tables: Vec<_> = inherited.iter().flat_map(|record| &record.tables).chain([table]).cloned().collect();
         tables.retain(|table| !table.faults.is_empty());
@@ -56,10 +65,10 @@ impl Record {
         Ok(Arc::new(Self { memory, tables, verdict: OnceLock::new() }))
     }
 
-    /// Waits for the work submitted so far, and gives its failure.
+    /// Waits for the kernels so far that may write to it, and gives their failure.
     pub fn peek(&self) -> Result<Option<Failure>, Error> {
         let mut words = [0u64; FAILURE_WORDS];
-        self.memory.read(0, bytemuck::cast_slice_mut(&mut words))?;
+        self.memory.fetch(0, size_of_val(&words))?.finish(bytemuck::cast_slice_mut(&mut words))?;
         Ok(self.tables.iter().find_map(|table| table.decode(&words)))
     }
 

@@ -1,4 +1,4 @@
-//! Runs a Plan on a device: one executor, pool and cache, over a thin driver for CUDA, the CPU or the simulator.
+//! Runs a Plan on a device: one executor, queue, pool and cache, over a thin driver for CUDA, the CPU or the simulator.
 //!
 //! This crate is internal to `warpfold` and has no stable API.
 
@@ -10,7 +10,11 @@ mod engine;
 mod error;
 mod execute;
 mod failure;
+mod loaded;
+mod memory;
 mod pool;
+mod queue;
+mod transfer;
 
 pub use array::Array;
 pub use driver::Machine;

@@ -1,17 +1,23 @@
 //! Keeps freed memory for reuse: a fresh block costs a GPU a wait, and a CPU a fault on every page.
 //!
-//! A block may be handed out again at once, because a device does its work in the order of submission.
+//! Commands may still be using a block that is here. Whoever takes it must follow them, so the pool would sooner grow a
+//! little than hand out a block that holds its taker up.
 
 use crate::{Error, driver::Block};
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-/// What the pool may hold beyond its user's greatest need so far.
+/// The most that the pool may hold beyond its user's greatest need so far.
 const SLACK: usize = 64 << 20;
 
+/// The most blocks of one size that are passed over for a new one.
+const MOST_PASSED: usize = 16;
+
 pub(crate) struct Pool {
-    reuses: bool,
-    /// By size; no list is empty.
-    free: BTreeMap<usize, Vec<Block>>,
+    is_exact: bool,
+    slack: usize,
+    /// By size, the latest last.
+    free: BTreeMap<usize, Vec<Arc<Block>>>,
     free_bytes: usize,
     /// In bytes that were asked for.
     pub live: usize,
@@ -20,59 +26,75 @@ pub(crate) struct Pool {
     greatest: usize,
 }
 
-/// Rounds up by at most a sixteenth, so that arrays of nearly one size share blocks.
-fn size_class(bytes: usize) -> usize {
-    let unit = ((1 << bytes.max(1).ilog2()) / 16).max(256);
-    bytes.max(1).checked_next_multiple_of(unit).unwrap_or(bytes)
-}
-
 impl Pool {
-    pub fn new(reuses: bool) -> Self {
-        Self { reuses, free: BTreeMap::new(), free_bytes: 0, live: 0, peak: 0, greatest: 0 }
+    /// For a device with `capacity` bytes of memory.
+    pub fn new(is_exact: bool, capacity: usize) -> Self {
+        let slack = SLACK.min(capacity / 256);
+        Self { is_exact, slack, free: BTreeMap::new(), free_bytes: 0, live: 0, peak: 0, greatest: 0 }
     }
 
-    /// A block of at least `bytes`. `allocate` gives `None` when the device has no room.
+    /// Rounds up by at most a sixteenth, so that arrays of nearly one size share blocks.
+    fn size_class(&self, bytes: usize) -> usize {
+        let unit = if self.is_exact { 1 } else { ((1 << bytes.max(1).ilog2()) / 16).max(256) };
+        bytes.max(usize::from(!self.is_exact)).checked_next_multiple_of(unit).unwrap_or(bytes)
+    }
+
+    /// A block of at least `bytes`, by preference one that `suits`. `allocate` gives `None` when there is no room.
     pub fn take(
         &mut self,
         bytes: usize,
-        allocate: impl Fn(usize) -> Result<Option<Block>, Error>,
-    ) -> Result<Block, Error> {
-        let class = if self.reuses { size_class(bytes) } else { bytes };
-        let mut block = self.pop(class);
-        if block.is_none() {
-            while self.free_bytes > self.greatest + SLACK {
-                let smallest = *self.free.keys().next().expect("some bytes are free");
-                self.pop(smallest);
-            }
-            block = allocate(class)?;
-        }
-        if block.is_none() {
-            (self.free, self.free_bytes) = (BTreeMap::new(), 0);
-            block = allocate(class)?;
-        }
-        let block = block.ok_or(Error::OutOfMemory { requested: bytes as u64, in_use: self.live as u64 })?;
+        suits: impl Fn(&Block) -> bool,
+        allocate: impl Fn(usize) -> Result<Option<Arc<Block>>, Error>,
+    ) -> Result<Arc<Block>, Error> {
+        let class = self.size_class(bytes);
+        let block = match self.remove(class, |blocks| blocks.iter().rposition(|block| suits(block))) {
+            Some(block) => Some(block),
+            None => self.find_another(class, allocate)?,
+        };
+        let Some(block) = block else {
+            return Err(Error::OutOfMemory { requested: bytes as u64, in_use: self.live as u64 });
+        };
         self.live += bytes;
         (self.peak, self.greatest) = (self.peak.max(self.live), self.greatest.max(self.live));
         Ok(block)
     }
 
-    fn pop(&mut self, class: usize) -> Option<Block> {
-        let blocks = self.free.get_mut(&class)?;
-        let block = blocks.pop();
-        if blocks.is_empty() {
-            self.free.remove(&class);
+    fn find_another(
+        &mut self,
+        class: usize,
+        allocate: impl Fn(usize) -> Result<Option<Arc<Block>>, Error>,
+    ) -> Result<Option<Arc<Block>>, Error> {
+        let oldest = |blocks: &[_]| (!blocks.is_empty()).then_some(0);
+        let (passed, most) = (self.free.get(&class).map_or(0, Vec::len), self.greatest + self.slack);
+        if passed >= MOST_PASSED || passed > 0 && self.free_bytes > most {
+            return Ok(self.remove(class, oldest));
         }
+        while self.free_bytes > most {
+            let smallest = *self.free.keys().next().expect("some bytes are free");
+            if self.remove(smallest, oldest).is_none() {
+                self.free.remove(&smallest);
+            }
+        }
+        if let Some(block) = allocate(class)?.or_else(|| self.remove(class, oldest)) {
+            return Ok(Some(block));
+        }
+        (self.free, self.free_bytes) = (BTreeMap::new(), 0);
+        allocate(class)
+    }
+
+    fn remove(&mut self, class: usize, pick: impl Fn(&[Arc<Block>]) -> Option<usize>) -> Option<Arc<Block>> {
+        let blocks = self.free.get_mut(&class)?;
+        let block = blocks.remove(pick(blocks)?);
         self.free_bytes -= class;
-        block
+        Some(block)
     }
 
     /// Takes back a block that was taken for `bytes`.
-    pub fn give_back(&mut self, block: Block, bytes: usize) {
+    pub fn give_back(&mut self, block: Arc<Block>, bytes: usize) {
+        let class = self.size_class(bytes);
         self.live -= bytes;
-        if self.reuses {
-            self.free_bytes += size_class(bytes);
-            self.free.entry(size_class(bytes)).or_default().push(block);
-        }
+        self.free_bytes += class;
+        self.free.entry(class).or_default().push(block);
     }
 
     pub fn reset_peak(&mut self) {
@@ -83,38 +105,54 @@ impl Pool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use std::sync::Arc;
 
     /// A device with room for `capacity` blocks, counted by the owners of `blocks`.
-    fn device(blocks: &Arc<()>, capacity: usize) -> impl Fn(usize) -> Result<Option<Block>, Error> {
-        move |_| Ok((Arc::strong_count(blocks) <= capacity).then(|| Box::new(blocks.clone()) as Block))
+    fn device(blocks: &Arc<()>, capacity: usize) -> impl Fn(usize) -> Result<Option<Arc<Block>>, Error> {
+        move |_| Ok((Arc::strong_count(blocks) <= capacity).then(|| Block::new(blocks.clone())))
+    }
+
+    fn pool() -> (Pool, Arc<()>) {
+        (Pool::new(false, usize::MAX), Arc::new(()))
     }
 
     #[test]
     fn a_block_of_nearly_the_same_size_is_reused() {
-        let (mut pool, blocks) = (Pool::new(true), Arc::new(()));
-        let block = pool.take(1_000_000, device(&blocks, 9)).unwrap();
+        let (mut pool, blocks) = pool();
+        let block = pool.take(1_000_000, |_| true, device(&blocks, 9)).unwrap();
         pool.give_back(block, 1_000_000);
-        let _block = pool.take(1_000_100, |_| panic!("nothing new is needed")).unwrap();
+        let _block = pool.take(1_000_100, |_| true, |_| panic!("nothing new is needed")).unwrap();
         assert_eq!((pool.live, pool.peak), (1_000_100, 1_000_100));
     }
 
     #[test]
     fn a_full_device_empties_the_pool_before_it_fails() {
-        let (mut pool, blocks) = (Pool::new(true), Arc::new(()));
-        let block = pool.take(1000, device(&blocks, 1)).unwrap();
+        let (mut pool, blocks) = pool();
+        let block = pool.take(1000, |_| true, device(&blocks, 1)).unwrap();
         pool.give_back(block, 1000);
-        let _block = pool.take(5000, device(&blocks, 1)).unwrap();
-        assert!(matches!(pool.take(7, device(&blocks, 1)), Err(Error::OutOfMemory { requested: 7, in_use: 5000 })));
+        let _block = pool.take(5000, |_| true, device(&blocks, 1)).unwrap();
+        let refused = pool.take(7, |_| true, device(&blocks, 1));
+        assert!(matches!(refused, Err(Error::OutOfMemory { requested: 7, in_use: 5000 })));
     }
 
     #[test]
     fn ever_growing_arrays_do_not_pile_up() {
-        let (mut pool, blocks) = (Pool::new(true), Arc::new(()));
+        let (mut pool, blocks) = pool();
         for bytes in (1..200).map(|step| step << 24) {
-            let block = pool.take(bytes, device(&blocks, usize::MAX)).unwrap();
+            let block = pool.take(bytes, |_| true, device(&blocks, usize::MAX)).unwrap();
             pool.give_back(block, bytes);
             assert!(pool.free_bytes <= 3 * bytes + SLACK);
+        }
+    }
+
+    #[test]
+    fn only_a_few_busy_blocks_are_passed_over() {
+        for (bytes, room, expected) in [(1000, 99, MOST_PASSED), (1 << 30, 99, 2), (1000, 3, 3)] {
+            let (mut pool, blocks) = pool();
+            for _ in 0..100 {
+                let block = pool.take(bytes, |_| false, device(&blocks, room)).unwrap();
+                pool.give_back(block, bytes);
+            }
+            assert_eq!(Arc::strong_count(&blocks) - 1, expected);
         }
     }
 }

@@ -78,6 +78,8 @@ pub enum Storage {
     Dependent,
     /// Each element is a reduction, whose skeleton a reader could not use.
     Reduced,
+    /// It holds what a scatter reads of an array that is about to be overwritten.
+    ReadFirst,
 }
 
 /// Combines the items of all indices, in order. With no items and no initial value, the totals are zeros.
@@ -152,6 +154,18 @@ impl Nest {
     pub fn totals(&self) -> impl Iterator<Item = Value> {
         let folded = self.fold.iter().flat_map(|fold| fold.totals.iter().copied());
         folded.chain(self.carried().iter().map(|field| field.result))
+    }
+
+    /// The arrays that it scatters into.
+    pub fn destinations(&self) -> impl Iterator<Item = Value> {
+        self.scatters.iter().flat_map(|scatter| scatter.destinations.iter().copied())
+    }
+
+    /// The values from outside that it uses other than as destinations.
+    pub fn reads(&self) -> Vec<Value> {
+        let mut nest = Box::new(self.clone());
+        nest.scatters.iter_mut().for_each(|scatter| scatter.destinations.clear());
+        Op::Nest(nest).free_values()
     }
 
     pub fn makes_arrays(&self) -> bool {

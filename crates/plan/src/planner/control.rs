@@ -1,9 +1,9 @@
 //! Branches and loops that the host runs.
 
-use super::{Outcome, Planner};
+use super::{Home, Outcome, Planner};
 use crate::{HostVal, Input, Instr, Slot, Unsupported};
-use warpfold_ir::graph::{Block, If, Loop, Repeat, Value};
-use warpfold_ir::{CompareOp, Scalar};
+use warpfold_ir::graph::{Block, If, Loop, Merge, Repeat, Value};
+use warpfold_ir::{CompareOp, Origin, Scalar};
 
 impl<'a> Planner<'a> {
     /// Takes the instructions that `write` adds, for a piece of code that may not run.
@@ -17,14 +17,25 @@ impl<'a> Planner<'a> {
     }
 
     /// Copies each value to its slot. The slots are no value's home yet, so the order does not matter.
-    fn give(&mut self, slots: &[Slot], values: impl Iterator<Item = Value>) {
+    fn give(&mut self, origin: &Origin, slots: &[Slot], values: impl Iterator<Item = Value>) -> Outcome {
+        let mut unstored = Vec::new();
         for (&slot, value) in slots.iter().zip(values) {
-            let instr = match slot {
-                Slot::Register(result) => Instr::Copy { result, source: self.on_host(value).register },
-                Slot::Buffer(buffer) => Instr::Share { buffer, source: self.buffer(value) },
-            };
-            self.host.push(instr);
+            match (slot, self.home(value)) {
+                (Slot::Register(result), _) => {
+                    self.host.push(Instr::Copy { result, source: self.on_host(value).register })
+                }
+                (Slot::Buffer(buffer), Home::Ready(Input::Array(source) | Input::Cell(source))) => {
+                    self.host.push(Instr::Share { buffer, source })
+                }
+                (Slot::Buffer(buffer), _) => unstored.push((buffer, value)),
+            }
         }
+        if !unstored.is_empty() {
+            let (buffers, values): (Vec<_>, Vec<_>) = unstored.into_iter().unzip();
+            let cells = self.store_cells(vec![origin.clone()], &[], &values)?;
+            buffers.into_iter().zip(cells).for_each(|(buffer, source)| self.host.push(Instr::Move { buffer, source }));
+        }
+        Ok(())
     }
 
     /// Moves the contents of `slots` to new homes for `values`, and gives those.
@@ -47,9 +58,8 @@ impl<'a> Planner<'a> {
         let mut arm = |block: &'a Block, taken: bool| {
             self.conditional(|planner| {
                 planner.block(block)?;
-                planner
-                    .give(&slots, branch.merges.iter().map(|merge| if taken { merge.then } else { merge.otherwise }));
-                Ok(())
+                let given = branch.merges.iter().map(|merge| if taken { merge.then } else { merge.otherwise });
+                planner.give(&branch.origin, &slots, given)
             })
         };
         let chosen = Instr::If { condition, then: arm(&branch.then, true)?, otherwise: arm(&branch.otherwise, false)? };
@@ -57,13 +67,13 @@ impl<'a> Planner<'a> {
             self.host.push(chosen);
             return Ok(());
         }
-        let clear = |&slot: &Slot| match slot {
+        let clear = |(&slot, merge): (&Slot, &Merge)| match slot {
             Slot::Register(result) => {
                 self.host.push(Instr::Const { result, value: Scalar::zero(self.host.type_of(result)) })
             }
-            Slot::Buffer(buffer) => self.host.allocate(buffer, 0),
+            Slot::Buffer(buffer) => self.host.allocate_zeros(buffer, i64::from(!self.types.is_array(merge.result))),
         };
-        let otherwise = self.host.nested(|| slots.iter().for_each(clear)).0;
+        let otherwise = self.host.nested(|| slots.iter().zip(&branch.merges).for_each(clear)).0;
         self.host.push(Instr::If { condition: token, then: vec![chosen], otherwise });
         Ok(())
     }
@@ -72,7 +82,7 @@ impl<'a> Planner<'a> {
     pub(super) fn repeat(&mut self, repeated: &'a Loop) -> Outcome {
         let (host, fields) = (self.host, || repeated.carried.iter());
         let between: Vec<_> = fields().map(|field| self.new_slot(field.result)).collect();
-        self.give(&between, fields().map(|field| field.initial));
+        self.give(&repeated.origin, &between, fields().map(|field| field.initial))?;
         let (token, step, again) = (self.on_host(repeated.token), host.constant(0i64), host.constant(false));
         let body = self.conditional(|planner| {
             let state = planner.take(fields().map(|field| field.state), &between);
@@ -80,7 +90,7 @@ impl<'a> Planner<'a> {
             let then = planner.conditional(|planner| {
                 planner.take(fields().map(|field| field.state), &state);
                 planner.block(&repeated.body)?;
-                planner.give(&between, fields().map(|field| field.next));
+                planner.give(&repeated.origin, &between, fields().map(|field| field.next))?;
                 host.assign(step, step + 1);
                 Ok(())
             })?;

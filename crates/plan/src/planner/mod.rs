@@ -6,8 +6,8 @@
 mod control;
 mod step;
 
-use crate::placement::{always_fires, steers_arrays, walks_arrays, wanted_on_host};
-use crate::{Buffer, Host, HostVal, Input, Instr, Plan, Slot, Target, Unsupported, release};
+use crate::placement::{Placement, always_fires, steers_arrays, walks_arrays};
+use crate::{Buffer, Effort, Host, HostVal, Input, Instr, Plan, Slot, Target, Unsupported, for_host, presets, release};
 use rustc_hash::FxHashSet;
 use warpfold_ir::graph::{Block, Graph, Load, Op, Type, Types, Value};
 use warpfold_ir::{BinaryOp, Scalar, UnaryOp};
@@ -24,17 +24,23 @@ pub fn plan(graph: &Graph, target: &dyn Target) -> Result<Plan, Unsupported> {
         target,
         types: graph.types.clone(),
         homes: vec![None; graph.types.count()],
-        wanted: wanted_on_host(graph),
+        placement: Placement::of(graph),
         used: graph.used_values(),
         deferred: Vec::new(),
         fetched: Vec::new(),
         notes: Vec::new(),
+        efforts: Vec::new(),
+        latest: Vec::new(),
+        forks: false,
     };
     let params = graph.params.iter().map(|&param| planner.bind(param)).collect();
     planner.block(&graph.body)?;
-    let results = graph.results.iter().map(|&result| planner.slot(result)).collect();
-    let notes = planner.notes;
-    let mut plan = Plan { params, results, notes, ..host.finish() };
+    let results: Vec<_> = graph.results.iter().map(|&result| planner.slot(result)).collect();
+    let Planner { notes, efforts, latest, forks, .. } = planner;
+    let forks = forks || Slot::buffers(&results).any(|result| !latest.contains(&result));
+    let mut plan = Plan { params, results, notes, efforts, forks, ..host.finish() };
+    presets::extract(&mut plan);
+    plan.for_host = for_host::find(&plan);
     release::insert(&mut plan);
     Ok(plan)
 }
@@ -54,12 +60,16 @@ struct Planner<'a> {
     target: &'a dyn Target,
     types: Types,
     homes: Vec<Option<Home>>,
-    wanted: Vec<bool>,
+    placement: Placement,
     used: FxHashSet<Value>,
     deferred: Vec<&'a Op>,
     /// Cells that were read into registers, which hold them only until the branch that read them ends.
     fetched: Vec<(Value, Buffer)>,
     notes: Vec<String>,
+    efforts: Vec<Effort>,
+    /// The outputs of the latest step.
+    latest: Vec<Buffer>,
+    forks: bool,
 }
 
 impl<'a> Planner<'a> {
@@ -73,6 +83,7 @@ impl<'a> Planner<'a> {
 
     fn new_slot(&self, model: Value) -> Slot {
         match self.types.of(model) {
+            Type::Scalar(ty) if self.placement.stays[model.index()] => Slot::Buffer(self.host.declare(ty)),
             Type::Scalar(ty) => Slot::Register(self.host.new_register(ty)),
             Type::Array(element) => Slot::Buffer(self.host.declare(element)),
         }
@@ -83,7 +94,8 @@ impl<'a> Planner<'a> {
         let slot = self.new_slot(value);
         let input = match slot {
             Slot::Register(register) => Input::Register(register),
-            Slot::Buffer(buffer) => Input::Array(buffer),
+            Slot::Buffer(buffer) if self.types.is_array(value) => Input::Array(buffer),
+            Slot::Buffer(buffer) => Input::Cell(buffer),
         };
         self.settle(value, input);
         slot
@@ -125,7 +137,28 @@ impl<'a> Planner<'a> {
 
     fn block(&mut self, block: &'a Block) -> Outcome {
         self.settle(block.token, Input::Constant(true.into()));
-        block.ops.iter().try_for_each(|op| self.op(op))
+        // A deferred read of an array would keep it from being changed in place, so such reads are made at once.
+        let mut early = Vec::new();
+        for op in &block.ops {
+            let is_step = matches!(op, Op::Nest(_)) || steers_arrays(op, &self.types);
+            let operands = if is_step { Vec::new() } else { op.free_values() };
+            if is_step || operands.iter().any(|operand| self.homes[operand.index()].is_none()) {
+                self.serial_step(&std::mem::take(&mut early))?;
+            }
+            if operands.iter().any(|operand| self.placement.overwritten[operand.index()])
+                && !walks_arrays(op)
+                && !self.is_for_host(op)
+            {
+                early.push(op);
+            } else {
+                self.op(op)?;
+            }
+        }
+        self.serial_step(&early)
+    }
+
+    fn is_for_host(&self, op: &Op) -> bool {
+        always_fires(op) || op.results().iter().any(|result| self.placement.wanted[result.index()])
     }
 
     fn op(&mut self, op: &'a Op) -> Outcome {
@@ -133,12 +166,11 @@ impl<'a> Planner<'a> {
             return self.run_on_host(op);
         }
         if walks_arrays(op) {
-            return self.serial_step(op);
+            return self.serial_step(&[op]);
         }
         let (operands, results) = (op.free_values(), op.results());
         let host_has = |&value: &Value| matches!(self.home(value), Home::Ready(input) if input.is_on_host());
-        if always_fires(op) || results.iter().any(|result| self.wanted[result.index()]) || operands.iter().all(host_has)
-        {
+        if self.is_for_host(op) || operands.iter().all(host_has) {
             return self.run_on_host(op);
         }
         let mut weight = 0;
@@ -149,7 +181,7 @@ impl<'a> Planner<'a> {
             }
         }
         if weight > MAX_DEFERRED {
-            return self.serial_step(op);
+            return self.serial_step(&[op]);
         }
         let home = Home::Deferred { position: self.deferred.len(), weight };
         results.iter().for_each(|result| self.homes[result.index()] = Some(home));

@@ -1,10 +1,10 @@
 //! Gives a nest its buffers and its inputs, and has the target schedule it.
 
 use super::{Home, Outcome, Planner};
-use crate::{Buffer, HostVal, Input, Instr, Step, explain};
+use crate::{Buffer, Effort, HostVal, Input, Instr, Step, Unsupported, explain};
 use rustc_hash::{FxHashMap, FxHashSet};
-use warpfold_ir::ScalarType;
 use warpfold_ir::graph::{Block, Flow, Nest, Op, Storage, Store, Type, Value};
+use warpfold_ir::{Origin, ScalarType};
 
 impl<'a> Planner<'a> {
     pub(super) fn step(&mut self, nest: &Nest) -> Outcome {
@@ -73,35 +73,55 @@ impl<'a> Planner<'a> {
         true
     }
 
-    /// Has one thread of the device run a scalar operation, whose results stay there.
-    pub(super) fn serial_step(&mut self, op: &Op) -> Outcome {
-        let [token, inner] = [(); 2].map(|()| self.types.scalar(ScalarType::Bool));
-        self.homes.resize(self.types.count(), None);
-        // A loop that is kept only for its shape checks has no result to report them, so the host waits for a token.
-        let results = op.results();
-        let awaited = results.is_empty().then_some(inner);
-        let (mut stores, mut outputs) = (Vec::new(), FxHashMap::default());
-        for value in results.into_iter().chain(awaited) {
-            let element = self.types.element(value);
-            let (result, buffer) = (self.types.add(Type::Array(element)), self.host.declare(element));
-            self.host.allocate(buffer, 1);
-            self.settle(value, Input::Cell(buffer));
-            stores.push(Store { result, index: vec![], value });
-            outputs.insert(result, buffer);
+    /// Has one thread of the device run scalar operations, whose results stay there.
+    pub(super) fn serial_step(&mut self, ops: &[&Op]) -> Outcome {
+        if ops.is_empty() {
+            return Ok(());
         }
-        self.settle(token, Input::Constant(true.into()));
         let mut origins = Vec::new();
-        op.walk(&mut |inner| origins.extend(inner.origin().cloned()));
+        ops.iter().for_each(|op| op.walk(&mut |inner| origins.extend(inner.origin().cloned())));
         origins.truncate(1);
-        let body = Block { token: inner, ops: vec![op.clone()] };
-        let nest = Nest { stores, storage: Storage::NeededWhole, ..Nest::new(origins, token, vec![], vec![], body) };
-        self.schedule(&nest, outputs, self.host.constant(1i64))?;
+        let results: Vec<_> = ops.iter().flat_map(|op| op.results()).collect();
+        // A loop that is kept only for its shape checks has no result to report them, so the host waits for a token.
+        let awaited = results.is_empty().then(|| self.new_token());
+        let values: Vec<_> = results.into_iter().chain(awaited).collect();
+        let cells = self.store_cells(origins, ops, &values)?;
+        values.into_iter().zip(cells).for_each(|(value, cell)| self.settle(value, Input::Cell(cell)));
         awaited.into_iter().for_each(|token| _ = self.on_host(token));
         Ok(())
     }
 
+    fn new_token(&mut self) -> Value {
+        let token = self.types.scalar(ScalarType::Bool);
+        self.homes.resize(self.types.count(), None);
+        self.settle(token, Input::Constant(true.into()));
+        token
+    }
+
+    /// Has one thread of the device run `ops`, and then store each of `values` in a buffer of its own.
+    pub(super) fn store_cells(
+        &mut self,
+        origins: Vec<Origin>,
+        ops: &[&Op],
+        values: &[Value],
+    ) -> Result<Vec<Buffer>, Unsupported> {
+        let (mut stores, mut cells) = (Vec::new(), Vec::new());
+        for &value in values {
+            let element = self.types.element(value);
+            stores.push(Store { result: self.types.add(Type::Array(element)), index: vec![], value });
+            cells.push(self.host.declare(element));
+        }
+        cells.iter().for_each(|&cell| self.host.allocate(cell, 1));
+        let outputs = stores.iter().map(|store| store.result).zip(cells.iter().copied()).collect();
+        let (token, body) =
+            (self.new_token(), Block { token: self.new_token(), ops: ops.iter().map(|&op| op.clone()).collect() });
+        let nest = Nest { stores, storage: Storage::NeededWhole, ..Nest::new(origins, token, vec![], vec![], body) };
+        self.schedule(&nest, outputs, self.host.constant(1i64)).map(|()| cells)
+    }
+
     fn schedule(&mut self, nest: &Nest, outputs: FxHashMap<Value, Buffer>, size: HostVal) -> Outcome {
-        let (mut pending, mut seen) = (read_by(nest), FxHashSet::default());
+        // Kernels reach a destination through its result: as an input too, it would be held, and so always be copied.
+        let (mut pending, mut seen) = (nest.reads(), FxHashSet::default());
         let (mut inputs, mut positions) = (Vec::new(), Vec::new());
         pending.reverse();
         while let Some(value) = pending.pop() {
@@ -117,18 +137,20 @@ impl<'a> Planner<'a> {
         positions.sort_unstable();
         positions.dedup();
         let prologue = positions.into_iter().map(|position| self.deferred[position]).collect();
+        let destinations = nest.destinations();
+        let mut taken =
+            inputs.iter().map(|input| input.1).chain(destinations.map(|array| Input::Array(self.buffer(array))));
+        let follows = taken
+            .any(|input| matches!(input, Input::Array(buffer) | Input::Cell(buffer) if self.latest.contains(&buffer)));
+        self.forks |= !follows && !self.latest.is_empty();
+        self.latest = outputs.values().copied().collect();
         let step = Step { types: &self.types, nest, prologue, inputs, outputs, size: size.register };
         let first_kernel = self.host.kernel_count();
         self.target.schedule(&step, self.host)?;
+        let is_loop = |op: &Op| op.any(|op| matches!(op, Op::Loop(_) | Op::Nest(_)));
+        let loops = matches!(nest.flow, Flow::Sequential { .. }) || nest.ops().any(is_loop);
+        self.efforts.resize(self.host.kernel_count(), Effort { size: size.register, loops });
         self.notes.push(explain::note(&step, self.host.kernel_names_from(first_kernel)));
         Ok(())
     }
-}
-
-/// What a nest's kernels read. They reach a destination through its result: as an input too, it would be held until
-/// the launch, and so always be copied.
-fn read_by(nest: &Nest) -> Vec<Value> {
-    let mut nest = Box::new(nest.clone());
-    nest.scatters.iter_mut().for_each(|scatter| scatter.destinations.clear());
-    Op::Nest(nest).free_values()
 }

@@ -2,7 +2,7 @@
 
 #![allow(unsafe_code, reason = "it calls generated code on raw memory")]
 
-use super::{Block, Driver, Machine, Module, Operand, c_compiler::CCompiler, downcast};
+use super::{Action, Block, Command, Driver, Machine, Module, Operand, Place, Streams, c_compiler::CCompiler};
 use crate::{Error, cache::Cache};
 use memmap2::{MmapMut, MmapRaw};
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
@@ -49,7 +49,7 @@ fn physical_memory() -> usize {
 
 /// The address of `len` bytes from `offset`, which must lie in the block.
 fn span(block: &Block, offset: usize, len: usize) -> *mut u8 {
-    let Pages { map, start } = downcast(block);
+    let Pages { map, start } = block.downcast();
     assert!(offset <= map.len() - start && len <= map.len() - start - offset, "an access lies inside its block");
     map.as_mut_ptr().wrapping_add(start + offset)
 }
@@ -63,15 +63,15 @@ impl Driver for Cpu {
         Machine::Cpu { vector_bytes: self.compiler.vector_bytes() }
     }
 
-    fn is_synchronous(&self) -> bool {
-        true
+    fn streams(&self) -> Option<&dyn Streams> {
+        None
     }
 
     fn capacity(&self) -> usize {
         self.capacity
     }
 
-    fn allocate(&self, bytes: usize) -> Result<Option<Block>, Error> {
+    fn allocate(&self, bytes: usize, _: Place) -> Result<Option<Arc<Block>>, Error> {
         let is_huge = bytes >= HUGE_PAGE;
         let start = if is_huge { self.huge_blocks.fetch_add(1, Relaxed) % 16 * STAGGER } else { 0 };
         let Ok(map) = MmapMut::map_anon(bytes.saturating_add(start)) else { return Ok(None) };
@@ -79,23 +79,11 @@ impl Driver for Cpu {
         if is_huge {
             _ = map.advise(memmap2::Advice::HugePage);
         }
-        Ok(Some(Box::new(Pages { map: map.into(), start })))
-    }
-
-    fn zero(&self, block: &Block, bytes: usize) -> Result<(), Error> {
-        // SAFETY: `span` checks the range, and nothing else uses a block while it is written.
-        unsafe { span(block, 0, bytes).write_bytes(0, bytes) };
-        Ok(())
-    }
-
-    fn copy(&self, to: &Block, from: &Block, bytes: usize) -> Result<(), Error> {
-        // SAFETY: as in `zero`.
-        unsafe { span(to, 0, bytes).copy_from(span(from, 0, bytes), bytes) };
-        Ok(())
+        Ok(Some(Block::new(Pages { map: map.into(), start })))
     }
 
     fn write(&self, to: &Block, bytes: &[u8]) -> Result<(), Error> {
-        // SAFETY: as in `zero`.
+        // SAFETY: `span` checks the range, and nothing else uses a block while it is written.
         unsafe { span(to, 0, bytes.len()).copy_from(bytes.as_ptr(), bytes.len()) };
         Ok(())
     }
@@ -106,7 +94,18 @@ impl Driver for Cpu {
         Ok(())
     }
 
-    fn synchronize(&self) -> Result<(), Error> {
+    fn submit(&self, _: usize, command: &Command) -> Result<(), Error> {
+        match command.action {
+            Action::Launch { ref module, grid, shared_bytes, .. } => {
+                module.downcast::<Library>().launch(grid, shared_bytes, &command.operands)
+            }
+            // SAFETY: as in `write`.
+            Action::Zero { bytes } => unsafe { span(command.block(0), 0, bytes).write_bytes(0, bytes) },
+            // SAFETY: as in `write` and `read`.
+            Action::Copy { to, from, bytes } => unsafe {
+                span(command.block(0), to, bytes).copy_from(span(command.block(1), from, bytes), bytes)
+            },
+        }
         Ok(())
     }
 
@@ -156,18 +155,12 @@ impl Library {
             Ok(Self { entry: *library.get::<Entry>(c::ENTRY)?, _code: library })
         }
     }
-}
 
-impl Module for Library {
-    fn fit(&self, sizes: &[u32], _: &dyn Fn(u32) -> u64) -> Option<Fit> {
-        Some(Fit { block: sizes[0], resident: rayon::current_num_threads() as u32 })
-    }
-
-    fn launch(&self, grid: u32, _: u32, shared_bytes: u64, operands: &[Operand]) -> Result<(), Error> {
+    fn launch(&self, grid: u32, shared_bytes: u64, operands: &[Operand]) {
         let counters = [const { AtomicU32::new(0) }; COUNTERS];
-        let word = |operand: &Operand| match *operand {
+        let word = |operand: &Operand| match operand {
             Operand::Scalar(value) => value.bits(),
-            Operand::Memory(block) => span(block, 0, 0).expose_provenance() as u64,
+            Operand::Memory(block, _) => span(block, 0, 0).expose_provenance() as u64,
             Operand::Counters => counters.as_ptr().expose_provenance() as u64,
         };
         let arguments: Vec<u64> = operands.iter().map(word).collect();
@@ -187,6 +180,11 @@ impl Module for Library {
                 run(0);
             });
         }
-        Ok(())
+    }
+}
+
+impl Module for Library {
+    fn fit(&self, sizes: &[u32], _: &dyn Fn(u32) -> u64) -> Option<Fit> {
+        Some(Fit { block: sizes[0], resident: rayon::current_num_threads() as u32 })
     }
 }

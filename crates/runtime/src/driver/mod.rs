@@ -1,7 +1,7 @@
-//! The little that differs between devices: memory, copies, and building and launching a kernel.
+//! The little that differs between devices: memory, streams, and building and launching a kernel.
 //!
-//! A driver trusts its callers in one thing: that a kernel stays inside its buffers, and that no thread uses a block
-//! while another call writes to it. The compiler and the executor's reference counts see to both.
+//! A driver trusts its callers in two things: that a kernel stays inside its buffers, and that whatever writes a block
+//! is ordered with all else that uses it. The compiler sees to the first, and the queue to the second.
 
 pub(crate) mod cpu;
 pub(crate) mod cuda;
@@ -10,10 +10,17 @@ pub(crate) mod simulator;
 mod c_compiler;
 mod nvrtc;
 
-use crate::Error;
+use crate::{Error, queue::Uses};
+use parking_lot::Mutex;
 use std::{any::Any, sync::Arc};
 use warpfold_ir::{Scalar, kernel::Kernel};
 use warpfold_plan::occupancy::{Fit, Limits};
+
+/// The streams of a device that has any. It is as many as CUDA gives hardware queues of their own by default.
+pub(crate) const STREAMS: usize = 8;
+
+/// The events of each stream.
+pub(crate) const EVENTS: usize = 16;
 
 /// What skeletons need to know of a device.
 #[derive(Clone, Copy, Debug)]
@@ -22,49 +29,105 @@ pub enum Machine {
     Cpu { vector_bytes: usize },
 }
 
-/// Memory of the driver that allocated it, which is freed when this is dropped.
-pub(crate) type Block = Box<dyn Any + Send + Sync>;
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Place {
+    Device,
+    /// Pinned memory, which the host reaches directly, and the device slowly.
+    Host,
+}
 
-fn downcast<T: 'static>(block: &Block) -> &T {
-    block.downcast_ref().expect("a block goes only to the driver that made it")
+/// Memory of the driver that allocated it, which is freed when this is dropped.
+pub(crate) struct Block {
+    memory: Box<dyn Any + Send + Sync>,
+    pub uses: Mutex<Uses>,
+}
+
+impl Block {
+    pub fn new(memory: impl Any + Send + Sync) -> Arc<Self> {
+        Arc::new(Self { memory: Box::new(memory), uses: Mutex::default() })
+    }
+
+    fn downcast<T: 'static>(&self) -> &T {
+        self.memory.downcast_ref().expect("a block goes only to the driver that made it")
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Access {
+    Read,
+    Write,
+    /// A write to a block whose old contents mean nothing.
+    Create,
+    /// Atomic access to a failure record, which kernels may share while they run.
+    Report,
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum Operand<'a> {
+pub(crate) enum Operand<M = Arc<Block>> {
     Scalar(Scalar),
-    Memory(&'a Block),
+    Memory(M, Access),
+    /// Those of the stream.
     Counters,
 }
 
-/// Work takes effect in the order of submission. Host memory is done with when a method returns.
+pub(crate) enum Action {
+    Launch {
+        module: Arc<dyn Module>,
+        grid: u32,
+        block: u32,
+        shared_bytes: u64,
+    },
+    /// Of the first operand.
+    Zero {
+        bytes: usize,
+    },
+    /// To the first operand, from the second.
+    Copy {
+        to: usize,
+        from: usize,
+        bytes: usize,
+    },
+}
+
+pub(crate) struct Command {
+    pub action: Action,
+    pub operands: Vec<Operand>,
+}
+
+impl Command {
+    fn block(&self, position: usize) -> &Block {
+        let Operand::Memory(block, _) = &self.operands[position] else { unreachable!("the operand is memory") };
+        block
+    }
+}
+
 pub(crate) trait Driver: Send + Sync {
     fn name(&self) -> &str;
 
     fn machine(&self) -> Machine;
 
-    /// Whether a launch has finished when it returns, so that its failure costs nothing to learn.
-    fn is_synchronous(&self) -> bool;
+    /// `None` if a command has finished when `submit` returns, and all memory is the host's.
+    fn streams(&self) -> Option<&dyn Streams>;
 
-    /// Whether freed blocks are worth keeping, and may be larger than was asked.
-    fn reuses_memory(&self) -> bool {
-        true
+    /// Whether a block must have just the size that was asked for.
+    fn is_exact(&self) -> bool {
+        false
     }
 
     /// The bytes of memory that the device has in all.
     fn capacity(&self) -> usize;
 
     /// `None` if there is no room.
-    fn allocate(&self, bytes: usize) -> Result<Option<Block>, Error>;
+    fn allocate(&self, bytes: usize, place: Place) -> Result<Option<Arc<Block>>, Error>;
 
-    fn zero(&self, block: &Block, bytes: usize) -> Result<(), Error>;
-
-    fn copy(&self, to: &Block, from: &Block, bytes: usize) -> Result<(), Error>;
-
+    /// Writes at once to a block in the host's memory.
     fn write(&self, to: &Block, bytes: &[u8]) -> Result<(), Error>;
 
+    /// Reads at once from a block in the host's memory.
     fn read(&self, from: &Block, offset: usize, into: &mut [u8]) -> Result<(), Error>;
 
-    fn synchronize(&self) -> Result<(), Error>;
+    /// The commands of one stream take effect in the order of submission.
+    fn submit(&self, stream: usize, command: &Command) -> Result<(), Error>;
 
     fn load(&self, kernel: &Kernel) -> Result<Arc<dyn Module>, Error>;
 
@@ -72,10 +135,46 @@ pub(crate) trait Driver: Send + Sync {
     fn builds(&self) -> (u64, u64);
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Event {
+    pub stream: usize,
+    pub slot: usize,
+}
+
+pub(crate) trait Streams {
+    /// Makes `event` stand for all that has been submitted to its stream.
+    fn record(&self, event: Event) -> Result<(), Error>;
+
+    /// Holds back what `stream` gets from now on until `event`, as it is now, has happened.
+    fn follow(&self, stream: usize, event: Event) -> Result<(), Error>;
+
+    fn wait_for_event(&self, event: Event) -> Result<(), Error>;
+
+    fn wait_for_stream(&self, stream: usize) -> Result<(), Error>;
+
+    fn is_idle(&self, stream: usize) -> Result<bool, Error>;
+
+    /// Prepares to submit runs like `commands` to `stream` in one go, if the driver can.
+    fn capture(&self, stream: usize, commands: &[Command]) -> Result<Option<Box<dyn Recording>>, Error>;
+
+    /// The size of the pieces in which data passes through pinned memory.
+    fn chunk_bytes(&self) -> usize;
+}
+
+pub(crate) trait Recording: Send {
+    /// Submits `commands`, which differ from those captured only in their operands and sizes. Gives false, having
+    /// submitted nothing, if they differ too much for the driver.
+    fn replay(&mut self, commands: &[Command]) -> Result<bool, Error>;
+}
+
 /// A kernel that is ready to launch.
-pub(crate) trait Module: Send + Sync {
+pub(crate) trait Module: Any + Send + Sync {
     /// Picks among the block `sizes`, given the shared memory that each would need.
     fn fit(&self, sizes: &[u32], shared_bytes: &dyn Fn(u32) -> u64) -> Option<Fit>;
+}
 
-    fn launch(&self, grid: u32, block: u32, shared_bytes: u64, operands: &[Operand]) -> Result<(), Error>;
+impl dyn Module {
+    fn downcast<T: Module>(&self) -> &T {
+        (self as &dyn Any).downcast_ref().expect("a module goes only to the driver that made it")
+    }
 }

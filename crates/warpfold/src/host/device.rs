@@ -40,6 +40,12 @@ pub struct Statistics {
     pub live_bytes: u64,
     /// The most bytes in use at once, since the device was opened or [`Device::reset_peak`] was called.
     pub peak_bytes: u64,
+    /// A GPU's streams that have had any work.
+    #[doc(hidden)]
+    pub streams: u64,
+    /// Runs of a loop's kernels that were submitted as one graph.
+    #[doc(hidden)]
+    pub replays: u64,
 }
 
 impl Device {
@@ -119,9 +125,16 @@ impl Device {
 
     /// What the device has done so far.
     pub fn statistics(&self) -> Statistics {
-        let warpfold_runtime::Statistics { launches, compilations, cache_hits, live_bytes, peak_bytes } =
-            self.engine().statistics();
-        Statistics { launches, compilations, cache_hits, live_bytes, peak_bytes }
+        let warpfold_runtime::Statistics {
+            launches,
+            compilations,
+            cache_hits,
+            live_bytes,
+            peak_bytes,
+            streams,
+            replays,
+        } = self.engine().statistics();
+        Statistics { launches, compilations, cache_hits, live_bytes, peak_bytes, streams, replays }
     }
 
     /// Lowers [`Statistics::peak_bytes`] to what is in use now.

@@ -1,1 +1,115 @@
-//! Streams, transfers and replayed loops.
+//! Streams, transfers and threads. The simulator fails any command that events do not order with those it depends on.
+
+use crate::trial::{Trial, around, numbers};
+use crate::{Outcome, devices, kinds, open};
+use rand::rngs::SmallRng;
+use rand::{Rng, SeedableRng};
+use warpfold::prelude::*;
+use warpfold::{DeviceKind, Error};
+
+/// Work whose length the runtime cannot foresee, and so gives a stream of its own.
+fn churn(xs: Vector<i32>, rounds: Val<i64>) -> Vector<i32> {
+    xs.map(|x| for_loop(rounds, x, |_, x| x * 5 + 1)).materialize()
+}
+
+fn churned(xs: &[i32], rounds: i32) -> Vec<i32> {
+    xs.iter().map(|&x| (0..rounds).fold(x, |x, _| x.wrapping_mul(5).wrapping_add(1))).collect()
+}
+
+/// How many streams one call takes on the simulator, where nothing finishes until it is waited for.
+fn streams_used(program: fn(Vector<i32>, Val<i64>) -> Vector<i32>) -> Result<u64, Error> {
+    let xs = numbers(1, 300, -99..99);
+    Trial::new(program).agree((), |f| f.run(&xs, 14)?.to_vec());
+    let device = open(DeviceKind::Simulator, &[]);
+    let _result = device.compile(program)?.run(&xs, 14)?;
+    Ok(device.statistics().streams)
+}
+
+#[test]
+fn only_independent_work_takes_further_streams() -> Outcome {
+    assert_eq!(streams_used(|xs, n| churn(churn(xs, n).scan(|a, b| a + b), n))?, 1);
+    let fork = |xs: Vector<i32>, n| {
+        let shared = xs.materialize();
+        churn(shared, n).scan(|a, b| a ^ b) + churn(shared + 1, n) + churn(shared + 2, n).sum()
+    };
+    assert_eq!(streams_used(fork)?, 3);
+    assert_eq!(streams_used(|xs, n| for_loop(n, xs, |_, xs| xs * 3) + for_loop(n, xs, |_, xs| xs.reverse() + 1))?, 2);
+    Ok(())
+}
+
+#[test]
+fn a_branch_reports_its_failure_through_every_result() -> Outcome {
+    let trial = Trial::new(|xs: Vector<i32>, ys: Vector<i32>, n: Val<i64>| [xs, ys].map(|zs| churn(6 / zs, n)));
+    trial.each(|f| {
+        for (xs, ys) in [([1, 0], [1, 2]), ([1, 2], [0, 2])] {
+            for side in 0..2 {
+                let outcome = f.run(&xs, &ys, 3).and_then(|results| results[side].to_vec());
+                assert!(matches!(outcome, Err(Error::DivisionByZero { dividend: 6, .. })), "{outcome:?}");
+            }
+        }
+        Ok(())
+    })
+}
+
+/// Calls, uploads, downloads and drops at random, beside plain Rust. Blocks are of one size, so they are soon reused.
+fn shuffle_work(device: &Device, seed: u64, functions: &[Function<Step>; 4]) -> Outcome {
+    let mut rng = SmallRng::seed_from_u64(seed);
+    let fresh = |seed| Ok::<_, Error>((device.upload(numbers(seed, 70, 1..99))?, numbers(seed, 70, 1..99)));
+    let mut held = (0..5).map(fresh).collect::<Result<Vec<_>, _>>()?;
+    for _ in 0..150 {
+        let (buffer, mut xs) = held.swap_remove(rng.random_range(0..held.len()));
+        let (other, ys) = &held[rng.random_range(0..held.len())];
+        let (choice, rounds) = (rng.random_range(0..6), rng.random_range(0..4));
+        match choice {
+            0 => xs = churned(ys, rounds),
+            1 => xs.iter_mut().zip(ys).for_each(|(x, y)| *x = x.wrapping_add(*y)),
+            2 => xs[rounds as usize] = ys.iter().fold(0, |sum, y| y.wrapping_add(sum)),
+            3 => xs.iter_mut().zip(ys).for_each(|(x, y)| *x = (0..rounds).fold(*x, |x, _| x.wrapping_sub(*y))),
+            4 => assert_eq!(buffer.to_vec()?, xs),
+            _ => {}
+        }
+        held.push(match functions.get(choice) {
+            Some(function) => (function.run(buffer, other, rounds)?, xs),
+            None => fresh(rng.random_range(0..999))?,
+        });
+    }
+    held.iter().try_for_each(|(buffer, xs)| buffer.to_vec().map(|got| assert_eq!(got, *xs)))
+}
+
+type Step = fn(Vector<i32>, Vector<i32>, Val<i64>) -> Vector<i32>;
+
+#[test]
+fn calls_from_many_threads_are_ordered_by_their_buffers() -> Outcome {
+    let steps: [Step; 4] = [
+        |_, ys, n| churn(ys.gather(Vector::range(70)), n),
+        |xs, ys, _| xs + ys,
+        |xs, ys, n| xs.with(n, ys.sum()),
+        |xs, ys, n| for_loop(n, xs, |_, xs| xs - ys),
+    ];
+    for kind in kinds() {
+        let device = open(kind, &[]);
+        let functions = steps.map(|step| device.compile(step).unwrap());
+        shuffle_work(&device, 0, &functions)?;
+        std::thread::scope(|scope| {
+            let (device, functions) = (&device, &functions);
+            (1..4).for_each(|seed| _ = scope.spawn(move || shuffle_work(device, seed, functions).unwrap()));
+        });
+        assert_eq!(device.statistics().live_bytes, 0);
+    }
+    Ok(())
+}
+
+#[test]
+fn transfers_of_any_length_are_done_with_the_hosts_data() -> Outcome {
+    for (kind, device) in kinds().into_iter().zip(devices()) {
+        let chunk = if kind == DeviceKind::Simulator { 16 << 10 } else { 2 << 20 };
+        for len in [0, 1, 10_000, 20 * chunk + 5].into_iter().chain(around(chunk)) {
+            let expected: Vec<_> = (0..len).map(|position| (position % 251) as u8).collect();
+            let mut data = expected.clone();
+            let buffer = device.upload(&data)?;
+            data.iter_mut().rev().for_each(|byte| *byte = 255);
+            assert!(buffer.to_vec()? == expected, "{len} bytes on {kind}");
+        }
+    }
+    Ok(())
+}

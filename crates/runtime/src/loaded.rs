@@ -1,0 +1,53 @@
+//! A plan on a device, with the kernels and constants that calls have needed so far.
+
+use crate::device::{Device, get_or_make};
+use crate::driver::{Access, Module};
+use crate::{Error, failure::FaultTable, memory::Memory};
+use std::sync::{Arc, OnceLock};
+use warpfold_ir::kernel::{Kernel, Length};
+use warpfold_plan::Plan;
+use warpfold_plan::occupancy::Fit;
+
+pub(crate) struct Loaded {
+    pub plan: Plan,
+    kernels: Vec<OnceLock<Compiled>>,
+    constants: Vec<OnceLock<Arc<Memory>>>,
+    pub faults: Arc<FaultTable>,
+    pub device: Arc<Device>,
+}
+
+pub(crate) struct Compiled {
+    pub module: Arc<dyn Module>,
+    /// What it does with each parameter that is a buffer.
+    pub accesses: Vec<Access>,
+    /// Its block size, unless that depends on its arguments.
+    pub fit: Option<Fit>,
+}
+
+impl Loaded {
+    pub fn new(device: Arc<Device>, plan: Plan) -> Self {
+        let kernels = plan.kernels.iter().map(|_| OnceLock::new()).collect();
+        let constants = plan.constants.iter().map(|_| OnceLock::new()).collect();
+        Self { kernels, constants, faults: FaultTable::new(plan.faults.clone()), plan, device }
+    }
+
+    pub fn kernel(&self, number: usize) -> Result<&Compiled, Error> {
+        get_or_make(&self.kernels[number], || self.compile(&self.plan.kernels[number]))
+    }
+
+    fn compile(&self, kernel: &Kernel) -> Result<Compiled, Error> {
+        let module = self.device.driver.load(kernel)?;
+        let access = |writes| if writes { Access::Write } else { Access::Read };
+        let is_fixed = !kernel.shared.iter().any(|array| matches!(array.len, Length::Param(_)));
+        let fit = || module.fit(&kernel.shape.sizes, &|threads| kernel.shared_bytes(threads, |_| 0));
+        let fit = is_fixed.then(fit).flatten();
+        Ok(Compiled { module, accesses: kernel.mutable_params().into_iter().map(access).collect(), fit })
+    }
+
+    pub fn constant(&self, number: usize) -> Result<&Arc<Memory>, Error> {
+        let data = &self.plan.constants[number];
+        get_or_make(&self.constants[number], || {
+            Memory::upload(&self.device, data.element(), data.bytes()).map(Arc::new)
+        })
+    }
+}

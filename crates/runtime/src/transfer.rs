@@ -1,0 +1,80 @@
+//! Moves data between the host and a device, through pinned memory, a chunk at a time.
+//!
+//! The host's threads each fill or empty a chunk while the device copies others. An upload waits for no kernel, and
+//! returns once the caller's data has been read. A download waits only for the commands that wrote its array.
+
+use crate::driver::{Access, Action, Operand};
+use crate::memory::{Kind, Memory};
+use crate::{Error, device::Device, queue::Course};
+use rayon::prelude::*;
+use std::sync::Arc;
+use warpfold_ir::ScalarType;
+
+/// Roughly the microseconds that `bytes` take over the bus.
+fn ticks(bytes: usize) -> u64 {
+    2 + (bytes >> 15) as u64
+}
+
+/// A part of an array that is on its way to the host.
+pub(crate) enum Fetch<'m> {
+    InPlace(&'m Memory, usize),
+    Staged(Memory),
+}
+
+impl Fetch<'_> {
+    pub fn finish(self, into: &mut [u8]) -> Result<(), Error> {
+        let (memory, offset) = match &self {
+            Self::InPlace(memory, offset) => (*memory, *offset),
+            Self::Staged(memory) => (memory, 0),
+        };
+        memory.wait()?;
+        memory.device.driver.read(memory.bound(), offset, into)
+    }
+}
+
+impl Memory {
+    pub fn upload(device: &Arc<Device>, element: ScalarType, bytes: &[u8]) -> Result<Self, Error> {
+        let memory = Self::new(device, element, bytes.len() / element.size(), Kind::Unwritten)?;
+        let bytes = &bytes[..memory.bytes()];
+        let Some(streams) = device.driver.streams() else {
+            return device.driver.write(memory.bound(), bytes).map(|()| memory);
+        };
+        device.with_queue(|queue| queue.poll())?;
+        let most = streams.chunk_bytes();
+        bytes.par_chunks(most).enumerate().try_for_each(|(number, chunk)| {
+            let stage = Self::new(device, ScalarType::U8, chunk.len(), Kind::Pinned)?;
+            device.with_queue(|queue| queue.claim(&stage))?;
+            device.driver.write(stage.bound(), chunk)?;
+            let operands = [Operand::Memory(&memory, Access::Write), Operand::Memory(&stage, Access::Read)];
+            let copy = Action::Copy { to: number * most, from: 0, bytes: chunk.len() };
+            device.submit(&mut Course::transfer(), copy, &operands, ticks(chunk.len()))
+        })?;
+        Ok(memory)
+    }
+
+    /// Starts to bring `bytes` from `offset` on to the host.
+    pub fn fetch(&self, offset: usize, bytes: usize) -> Result<Fetch<'_>, Error> {
+        assert!(offset + bytes <= self.bytes(), "a read lies inside its array");
+        if self.is_on_host() {
+            return Ok(Fetch::InPlace(self, offset));
+        }
+        let stage = Self::new(&self.device, ScalarType::U8, bytes, Kind::Pinned)?;
+        let operands = [Operand::Memory(&stage, Access::Write), Operand::Memory(self, Access::Read)];
+        self.device.submit(
+            &mut Course::transfer(),
+            Action::Copy { to: 0, from: offset, bytes },
+            &operands,
+            ticks(bytes),
+        )?;
+        Ok(Fetch::Staged(stage))
+    }
+
+    /// Copies the whole array to `into`.
+    pub fn download(&self, into: &mut [u8]) -> Result<(), Error> {
+        let most = self.device.driver.streams().map_or(usize::MAX, |streams| streams.chunk_bytes());
+        // Otherwise the copies would wait in a stream that other transfers may need.
+        self.wait()?;
+        let download = |(number, chunk): (usize, &mut [u8])| self.fetch(number * most, chunk.len())?.finish(chunk);
+        into.par_chunks_mut(most).enumerate().try_for_each(download)
+    }
+}
