@@ -61,6 +61,10 @@ fn can_follow(scan_op: &Op, reader_op: &Op, sizes: &mut Sizes) -> bool {
     if scan.storage == Storage::Requested || size > MAX_KERNEL_OPS {
         return false;
     }
+    // Apart, the two can overwrite an array that they read without a copy of it.
+    if reader.destinations().any(|array| scan.reads().contains(&array) || reader.reads().contains(&array)) {
+        return false;
+    }
     let mut rest = reader.clone();
     rest.body.ops.retain(|op| stored_value(scan, reader, op).is_none());
     let results = scan_op.results();

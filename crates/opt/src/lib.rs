@@ -8,6 +8,7 @@ mod hoist;
 mod lift_sizes;
 mod prove_bounds;
 mod prune;
+mod read_first;
 mod simplify;
 mod sizes;
 
@@ -31,6 +32,8 @@ const PASSES: &[(&str, Pass)] = &[
     ("fuse-consumers", fuse_consumers::run), // after proofs, which turn checked reads of a scan into plain ones
     ("hoist", hoist::run),
     ("simplify", simplify::run),
+    ("prune", prune::run),
+    ("read-first", read_first::run), // after fusion, which moves reads down to their consumers
     ("prune", prune::run),
     ("lift-sizes", lift_sizes::run), // last: it leaves checks that nothing holds, which pruning would drop
 ];

@@ -177,7 +177,7 @@ fn token_of(op: &mut Op) -> Option<&mut Value> {
 }
 
 /// Gives everything that `op` defines a new name, and uses the new names.
-fn rename(op: &mut Op, names: &mut FxHashMap<Value, Value>, types: &mut Types) {
+pub(crate) fn rename(op: &mut Op, names: &mut FxHashMap<Value, Value>, types: &mut Types) {
     op.parts_mut(&mut |part| match part {
         Part::Use(value) => *value = names.get(value).copied().unwrap_or(*value),
         Part::Bind(value) | Part::Define(value) => {
