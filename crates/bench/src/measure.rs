@@ -1,12 +1,13 @@
 //! Times a workload as the peers do: the median call, from submission until the device is idle, with a warm pool.
 
+use serde_json::{Value, json};
 use std::time::Instant;
 use warpfold::{Config, Device, Error, Function};
 
 const WARM_UPS: usize = 3;
-const CALLS: usize = 21;
+pub const CALLS: usize = 21;
 
-pub type Outcome = Result<(), Box<dyn std::error::Error>>;
+pub type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 pub enum Scale {
@@ -15,9 +16,12 @@ pub enum Scale {
     Full,
 }
 
+#[derive(Clone, Copy)]
 pub struct Bench<'a> {
     pub name: &'a str,
     pub scale: Scale,
+    /// How many calls a median is taken of.
+    pub calls: usize,
     /// Each with the tuning that it was made from.
     pub configs: &'a [(&'a str, Config)],
 }
@@ -52,39 +56,61 @@ impl Bench<'_> {
         for (tuning, config) in self.configs {
             let device = Device::open(config)?;
             let inputs = upload(&device)?;
-            let finish = |function: &Function<Signature>, start: Instant| {
-                let results = call(function, &inputs)?;
-                device.synchronize()?;
-                Ok::<_, Error>((start.elapsed().as_secs_f64() * 1e3, results))
-            };
-
             let start = Instant::now();
             let function = compile(&device)?;
-            let (first_ms, results) = finish(&function, start)?;
+            let results = call(&function, &inputs)?;
+            device.synchronize()?;
+            let first_ms = start.elapsed().as_secs_f64() * 1e3;
             // The first results lie in fresh memory, so nothing stale can pass for them.
             let (statistics, sum) = (device.statistics(), checksum(results)?);
 
-            let mut times = (0..WARM_UPS + CALLS)
-                .map(|_| Ok(finish(&function, Instant::now())?.0))
-                .collect::<Result<Vec<_>, Error>>()?;
-            times[WARM_UPS..].sort_by(f64::total_cmp);
-            let ms = times[WARM_UPS + CALLS / 2];
+            let ms = self.median_ms(&device, || call(&function, &inputs))?;
             let again = checksum(call(&function, &inputs)?)?;
             if again != sum {
                 return Err(format!("the checksum changed from {sum} to {again} between calls").into());
             }
-            let line = serde_json::json!({
-                "workload": self.name,
-                "peer": if tuning.is_empty() { "warpfold".into() } else { format!("warpfold[{tuning}]") },
-                "scale": format!("{:?}", self.scale).to_lowercase(),
-                "ms": (ms * 1e5).round() / 1e5,
+            let figures = json!({
+                "ms": rounded(ms),
                 "checksum": sum,
                 "kernels": statistics.launches,
                 "peak_bytes": statistics.peak_bytes,
                 "compile_ms": ((first_ms - ms) * 10.0).round() / 10.0,
             });
-            println!("{line}");
+            self.print(tuning, figures);
         }
         Ok(())
     }
+
+    /// Prints the figures that `probe` gives for each device.
+    pub fn report(&self, probe: impl Fn(&Device) -> Outcome<Value>) -> Outcome {
+        self.configs
+            .iter()
+            .try_for_each(|(tuning, config)| probe(&Device::open(config)?).map(|figures| self.print(tuning, figures)))
+    }
+
+    pub fn median_ms<Results>(
+        &self,
+        device: &Device,
+        mut call: impl FnMut() -> Result<Results, Error>,
+    ) -> Result<f64, Error> {
+        let time = |_| {
+            let start = Instant::now();
+            let _results = call()?;
+            device.synchronize().map(|()| start.elapsed().as_secs_f64() * 1e3)
+        };
+        let mut times = (0..WARM_UPS + self.calls).map(time).collect::<Result<Vec<_>, Error>>()?;
+        times[WARM_UPS..].sort_by(f64::total_cmp);
+        Ok(times[WARM_UPS + self.calls / 2])
+    }
+
+    fn print(&self, tuning: &str, mut figures: Value) {
+        figures["workload"] = self.name.into();
+        figures["peer"] = if tuning.is_empty() { "warpfold".into() } else { format!("warpfold[{tuning}]").into() };
+        figures["scale"] = format!("{:?}", self.scale).to_lowercase().into();
+        println!("{figures}");
+    }
+}
+
+pub fn rounded(figure: f64) -> f64 {
+    (figure * 1e6).round() / 1e6
 }
