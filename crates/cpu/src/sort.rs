@@ -10,6 +10,8 @@ use warpfold_kernel::{Array, Val};
 use warpfold_lower::sort::{Columns, DIGITS, Survey};
 use warpfold_plan::{Buffer, HostVal, Unsupported};
 
+const LINE_BYTES: usize = 64;
+
 pub(crate) fn schedule<'h>(task: &Task<'h>, keys: &'h [Value]) -> Result<(), Unsupported> {
     let sort = |position| by_radix(task, &Columns::new(task.step, keys, task.host, task.tuning, position));
     task.host.branch(task.size.le(task.tuning.get("sort.narrow_len", u32::MAX.into())), || sort(U32), || sort(U64))
@@ -95,6 +97,10 @@ impl Pass<'_, '_> {
                 before.set(&[before.get()[0] + job.buffer(self.counts).load(share * DIGITS + digit)]);
             });
         });
-        self.tally(walker, places, |place, record| self.columns.store(job, place, record));
+        self.tally(walker, places, |place, record| {
+            self.columns.store(job, place, record);
+            // The processor's own prefetcher cannot follow so many runs at once.
+            self.columns.prefetch(job, place, LINE_BYTES);
+        });
     }
 }

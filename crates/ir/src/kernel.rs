@@ -201,6 +201,12 @@ pub enum Stmt {
         flag: Reg,
         at: Location,
     },
+    /// GPU only: gives each lane the ballot of those whose `value` has the same lowest byte as its own. Both are `U32`s.
+    Peers {
+        result: Reg,
+        value: Reg,
+        at: Location,
+    },
     /// Waits for all threads of the warp or block, and orders memory among them.
     Barrier {
         scope: Scope,
@@ -264,7 +270,7 @@ impl Stmt {
             }
             Self::Atomic { to, value, .. } => vec![to.index, *value],
             Self::Shuffle { value, source: Source::Lane(lane) | Source::Own(lane), .. } => vec![*value, *lane],
-            Self::Shuffle { value, .. } | Self::Ballot { flag: value, .. } => vec![*value],
+            Self::Shuffle { value, .. } | Self::Ballot { flag: value, .. } | Self::Peers { value, .. } => vec![*value],
             Self::If { condition, .. } | Self::While { condition, .. } => vec![*condition],
             Self::For { start, end, step, .. } => vec![*start, *end, *step],
         }
@@ -281,6 +287,7 @@ impl Stmt {
             | Self::Atomic { result, .. }
             | Self::Shuffle { result, .. }
             | Self::Ballot { result, .. }
+            | Self::Peers { result, .. }
             | Self::For { index: result, .. } => std::slice::from_ref(result),
             Self::Load { results, .. } => results,
             Self::Declare { .. } | Self::Set { .. } | Self::Store { .. } | Self::Prefetch(_) | Self::Barrier { .. } => {

@@ -48,7 +48,8 @@ impl Uses {
                 | Stmt::Special { .. }
                 | Stmt::Load { .. }
                 | Stmt::Shuffle { .. }
-                | Stmt::Ballot { .. } => {}
+                | Stmt::Ballot { .. }
+                | Stmt::Peers { .. } => {}
                 Stmt::If { .. } | Stmt::While { .. } | Stmt::For { .. } | Stmt::EachLane(_) => {}
             }
             stmt.children().for_each(|inner| self.record(inner, Some(node)));

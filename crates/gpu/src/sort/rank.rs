@@ -8,7 +8,7 @@ use warpfold_ir::ScalarType::U32;
 use warpfold_ir::kernel::{Length, Scope, WARP};
 use warpfold_ir::{BinaryOp, UnaryOp};
 use warpfold_kernel::{Array, Builder, Val};
-use warpfold_lower::sort::{DIGIT_BITS, DIGITS};
+use warpfold_lower::sort::DIGITS;
 
 pub(super) struct Ranks<'k> {
     k: &'k Builder,
@@ -64,11 +64,7 @@ impl<'k> Ranks<'k> {
     /// The place of each lane's next record. All lanes take part.
     pub fn place(&self, digit: Val<'k>) -> Val<'k> {
         let (k, lane) = (self.k, self.thread.lane);
-        let peers = (0..DIGIT_BITS).fold(lane.like(u32::MAX), |peers, bit| {
-            let is_set = (digit & (1 << bit)).ne(0);
-            let others = k.ballot(is_set, U32);
-            peers & is_set.select(others, !others)
-        });
+        let peers = k.peers(digit);
         let rank = (peers & ((lane.like(1) << lane) - 1)).apply(UnaryOp::CountOnes);
         let last = lane.like(WARP - 1) - peers.apply(UnaryOp::LeadingZeros);
         let claim = || vec![self.table.atomic_combine(BinaryOp::Add, self.entry(digit), rank + 1)];

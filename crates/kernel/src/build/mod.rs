@@ -189,6 +189,13 @@ impl Builder {
         self.define(ty, |result| Stmt::Ballot { result, flag: flag.reg, at })
     }
 
+    /// See [`Stmt::Peers`].
+    #[track_caller]
+    pub fn peers<'k>(&'k self, value: Val<'k>) -> Val<'k> {
+        let (value, at) = (value.cast(ScalarType::U32).reg, std::panic::Location::caller().into());
+        self.define(ScalarType::U32, |result| Stmt::Peers { result, value, at })
+    }
+
     #[track_caller]
     pub fn barrier(&self, scope: Scope) {
         assert!(scope != Scope::Grid, "a grid has no barrier");

@@ -187,6 +187,7 @@ impl<'a> Printer<'a> {
                 self.declare(&self.reg(result), self.shuffle(&self.reg(value), source));
             }
             Stmt::Ballot { result, flag, .. } => self.declare(&self.reg(result), self.ballot(&self.reg(flag))),
+            Stmt::Peers { .. } => unreachable!("only a GPU finds peers"),
             Stmt::Barrier { .. } => {}
             Stmt::Fence(_) => self.line("__atomic_thread_fence(__ATOMIC_ACQ_REL);"),
             Stmt::Pause => self.line("sched_yield();"),

@@ -128,7 +128,7 @@ impl<'a> Uniformity<'a> {
                 // All that it defines is scalar, as registers and variables are to begin with.
                 Stmt::EachLane(_) => {}
                 Stmt::Special { .. } | Stmt::Ballot { .. } | Stmt::Store { .. } | Stmt::Prefetch(_) => {}
-                Stmt::Barrier { .. } | Stmt::Fence(_) | Stmt::Pause => {}
+                Stmt::Peers { .. } | Stmt::Barrier { .. } | Stmt::Fence(_) | Stmt::Pause => {}
             }
         }
     }

@@ -134,6 +134,7 @@ impl Printer<'_> {
             Stmt::Ballot { result, flag, at: _ } => {
                 self.define(*result, format_args!("__ballot_sync(0xffffffffu, {})", name(*flag)));
             }
+            Stmt::Peers { result, value, at: _ } => self.define(*result, format_args!("wf_peers({})", name(*value))),
             Stmt::Barrier { scope, at: _ } => {
                 self.line(if *scope == Scope::Warp { "__syncwarp();" } else { "__syncthreads();" })
             }

@@ -35,6 +35,25 @@ __device__ __forceinline__ u64 wf_conceal(u64 value) {
   return value;
 }
 
+// A ballot for each bit is far faster than `match.any`, and written in C++ it takes twice the instructions.
+__device__ __forceinline__ u32 wf_alike(u32 value, u32 bit) {
+  u32 lanes;
+  asm volatile("{ .reg .pred p; and.b32 %0, %1, %2; setp.ne.u32 p, %0, 0; vote.sync.ballot.b32 %0, p, -1;"
+               " @!p not.b32 %0, %0; }" : "=r"(lanes) : "r"(value), "r"(bit));
+  return lanes;
+}
+// It tests four bits of a word at a time: given more, NVRTC 13.0 may take every predicate register, and then give up.
+__device__ __forceinline__ u32 wf_peers(u32 value) {
+  u32 peers = ~0u, high = wf_conceal(value >> 4);
+#pragma unroll
+  for (u32 pair = 0; pair < 4; pair++) {
+    u32 word = pair < 2 ? value : high, bit = pair % 2 ? 4 : 1;
+    u32 first = wf_alike(word, bit), second = wf_alike(word, 2 * bit);
+    asm("lop3.b32 %0, %0, %1, %2, 0x80;" : "+r"(peers) : "r"(first), "r"(second));
+  }
+  return peers;
+}
+
 // A byte has no atomics of its own, so this swaps the word around it. Buffers are padded to whole words.
 __device__ __forceinline__ u8 wf_swap(u8 *address, u8 expected, u8 value) {
   u32 *word = (u32 *)(address - ((u64)address & 3));

@@ -64,6 +64,7 @@ pub(super) enum Effect {
     Atomic { result: Slot, op: AtomicOp, to: Place, value: Slot },
     Shuffle { result: Slot, value: Slot, source: Source, site: Site },
     Ballot { result: Slot, flag: Slot, site: Site },
+    Peers { result: Slot, value: Slot, site: Site },
     Barrier { scope: Scope, site: Site },
     Fence(Scope),
     Pause,
@@ -182,6 +183,10 @@ impl<'k> Flattener<'k> {
             Stmt::Ballot { result, flag, at } => {
                 let site = self.site("votes", at);
                 self.effect(Effect::Ballot { result: slot(result), flag: slot(flag), site });
+            }
+            Stmt::Peers { result, value, at } => {
+                let site = self.site("votes", at);
+                self.effect(Effect::Peers { result: slot(result), value: slot(value), site });
             }
             Stmt::Barrier { scope, at } => {
                 let site =

@@ -18,6 +18,7 @@ impl<'a> Launch<'a, '_> {
                     return self.shuffle(thread, *site, *source, *value, *result);
                 }
                 Effect::Ballot { result, flag, site } => return self.ballot(thread, *site, *flag, *result),
+                Effect::Peers { result, value, site } => return self.peers(thread, *site, *value, *result),
                 Effect::Barrier { scope, site } => return self.barrier(thread, *site, *scope),
                 Effect::Pause => {
                     self.scheduler.pause(thread);

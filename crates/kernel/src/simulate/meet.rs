@@ -13,6 +13,10 @@ use warpfold_ir::kernel::{Scope, Source, WARP};
 
 const LANES: usize = WARP as usize;
 
+fn ballot_of(flags: [bool; LANES]) -> u64 {
+    flags.into_iter().rev().fold(0, |bits, flag| bits << 1 | u64::from(flag))
+}
+
 /// The lanes of a warp, or the warps of a block, that have stopped at one instruction.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Meeting {
@@ -80,8 +84,16 @@ impl Launch<'_, '_> {
     pub fn ballot(&mut self, thread: usize, site: Site, flag: Slot, result: Slot) -> Result<(), Report> {
         self.threads[thread].site = Some(site);
         let Some(lanes) = self.meet_warp(thread)? else { return Ok(()) };
-        let bits = self.gather(&lanes, flag).iter().rev().fold(0, |bits, flag| bits << 1 | flag);
+        let bits = ballot_of(self.gather(&lanes, flag).map(|flag| flag != 0));
         self.hand_out(lanes, result, |_| bits);
+        Ok(())
+    }
+
+    pub fn peers(&mut self, thread: usize, site: Site, value: Slot, result: Slot) -> Result<(), Report> {
+        self.threads[thread].site = Some(site);
+        let Some(lanes) = self.meet_warp(thread)? else { return Ok(()) };
+        let bytes = self.gather(&lanes, value).map(|value| value as u8);
+        self.hand_out(lanes, result, |lane| ballot_of(bytes.map(|byte| byte == bytes[lane])));
         Ok(())
     }
 

@@ -96,6 +96,13 @@ impl<'h> Columns<'h> {
         self.next.iter().zip(record).for_each(|(&buffer, &value)| job.buffer(buffer).store(position, value));
     }
 
+    /// Asks for the memory that lies `bytes` past `position` in what the pass writes.
+    pub fn prefetch<'k>(&self, job: &Job<'_, 'k>, position: Val<'k>, bytes: usize) {
+        for array in self.next.iter().map(|&buffer| job.buffer(buffer)) {
+            array.prefetch(position + bytes / array.element().size());
+        }
+    }
+
     /// Wraps the launch of a pass. There must be at least one, since an input may be longer than the nest.
     pub fn pass(&self, launch: impl FnOnce()) {
         self.next.iter().for_each(|&buffer| self.host.allocate(buffer, self.host.value(self.step.size)));

@@ -9,5 +9,5 @@ mod records;
 mod survey;
 
 pub use columns::Columns;
-pub use records::{DIGIT_BITS, DIGITS, Records};
+pub use records::{DIGITS, Records};
 pub use survey::Survey;

@@ -10,7 +10,7 @@ use warpfold_ir::ScalarType::{self, U32, U64};
 use warpfold_ir::graph::{Nest, Op, Types, Value};
 use warpfold_kernel::Val;
 
-pub const DIGIT_BITS: u32 = u8::BITS;
+pub(super) const DIGIT_BITS: u32 = u8::BITS;
 /// How many values a digit can have.
 pub const DIGITS: u32 = 1 << DIGIT_BITS;
 

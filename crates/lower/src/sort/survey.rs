@@ -1,6 +1,6 @@
 //! Finds the bits in which a sort's keys differ, so that the host can skip the passes that would move nothing.
 
-use super::{DIGIT_BITS, DIGITS, Records};
+use super::records::{DIGIT_BITS, DIGITS, Records};
 use crate::Job;
 use warpfold_ir::ScalarType::{self, U64};
 use warpfold_ir::{BinaryOp, CompareOp};

@@ -70,6 +70,12 @@ fn a_ballot_has_a_bit_for_each_lane_of_the_warp() {
 }
 
 #[test]
+fn peers_share_their_lowest_byte() {
+    let kernel = simulation(|k| k.buffer_param(U32).store(thread(k), k.peers(k.conceal(thread(k) * 128))));
+    assert_gives(&kernel, 1, 32, &[unwritten(32)], &[0x5555_5555, 0xAAAA_AAAA].repeat(16));
+}
+
+#[test]
 fn a_scalar_argument_can_size_a_shared_array() {
     let kernel = simulation(|k| k.shared_sized_by(U32, k.scalar_param(U32)).store(thread(k), 0));
     let launch =
