@@ -100,7 +100,7 @@ impl Pass<'_, '_> {
         self.tally(walker, places, |place, record| {
             self.columns.store(job, place, record);
             // The processor's own prefetcher cannot follow so many runs at once.
-            self.columns.prefetch(job, place, LINE_BYTES);
+            self.columns.next(job).into_iter().for_each(|run| run.prefetch(place + LINE_BYTES / run.element().size()));
         });
     }
 }

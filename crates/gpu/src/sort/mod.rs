@@ -91,17 +91,21 @@ struct Layout {
     items: u32,
     /// How many blocks a multiprocessor must have registers for.
     resident: u32,
+    /// How many tiles ahead to bring the records into the L2 cache, if any.
+    prefetch: u32,
 }
 
 impl Layout {
     fn new(task: &Task, records: &Records) -> Self {
         let threads = (task.tuning.count("sort.block", 512).min(1024) as u32).next_multiple_of(WARP).max(DIGITS);
         let registers: u32 = records.types.iter().map(|ty| ty.bits().div_ceil(32)).sum();
-        let (resident, held) = if registers == 1 { (2, 28) } else { (1, 64) };
+        let (resident, held) = if registers == 1 { (2, 26) } else { (1, 64) };
         let resident = (task.tuning.count("sort.resident", resident) as u32).min(task.limits.threads / threads);
         let room = Self::room(task, threads) / threads / records.bytes() as u32;
         let items = (task.tuning.count("sort.registers", held) as u32 / registers).min(room).max(1);
-        Self { threads, items, resident }
+        let prefetch =
+            task.tuning.get("sort.prefetch_bytes", 4 << 20).max(0) as u32 / (threads * items * records.bytes() as u32);
+        Self { threads, items, resident, prefetch }
     }
 
     /// The bytes of shared memory that a block has for records, beside its tables.

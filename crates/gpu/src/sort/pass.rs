@@ -22,6 +22,8 @@ pub(super) const FLAG_BITS: u32 = 2;
 const COUNT: u32 = 1;
 const START: u32 = 2;
 
+const LINE_BYTES: u32 = 128;
+
 pub(super) struct Pass<'c, 'h> {
     pub columns: &'c Columns<'h>,
     pub layout: Layout,
@@ -57,6 +59,7 @@ impl Pass<'_, '_> {
         let records = || fields.chunks(self.columns.records.types.len());
         records().for_each(|record| ranks.count(digit_of(record)));
         let (count, first_place) = ranks.settle(|count| board.publish(board.own, COUNT, count));
+        self.prefetch(job, thread, start);
         let arranged = SharedRecords::new(k, self.columns, tile_len);
         for record in records() {
             // Keeping every digit since the count would take twice the registers.
@@ -87,6 +90,20 @@ impl Pass<'_, '_> {
             || (0..items).for_each(|item| write(thread.id + item * threads)),
             write_all_but_padding,
         );
+    }
+
+    /// Few blocks are resident, so each would otherwise start by waiting for memory.
+    fn prefetch<'k>(&self, job: &Job<'_, 'k>, thread: Thread<'k>, start: Val<'k>) {
+        let (k, Layout { threads, items, prefetch, .. }) = (job.k, self.layout);
+        let (tile_len, ahead) = (k.int(U32, threads * items), start + prefetch * threads * items);
+        k.when(k.constant(prefetch > 0) & (ahead + threads * items).le(job.size), || {
+            for array in self.columns.current(job) {
+                let line = LINE_BYTES / array.element().size() as u32;
+                k.for_unrolled(thread.id * line, tile_len, threads * line, 1, |offset| {
+                    array.prefetch(ahead + offset.cast(I64))
+                });
+            }
+        });
     }
 
     /// Publishes where each digit starts in the array, for the first tile to find.

@@ -5,14 +5,14 @@ use crate::{Element, Job, streams};
 use warpfold_ir::ScalarType;
 use warpfold_ir::graph::{Store, Value};
 use warpfold_ir::kernel::Access;
-use warpfold_kernel::Val;
+use warpfold_kernel::{Array, Val};
 use warpfold_plan::{Buffer, Host, Input, Step, Tuning};
 
 pub struct Columns<'h> {
     pub records: Records<'h>,
     step: &'h Step<'h>,
     host: &'h Host,
-    /// What a pass reads and what it writes. A field that is stored ends up in its result's own buffer.
+    /// A field that is stored ends up in its result's own buffer.
     current: Vec<Buffer>,
     next: Vec<Buffer>,
     /// The values that wait, in their first order, to be gathered.
@@ -22,7 +22,9 @@ pub struct Columns<'h> {
 impl<'h> Columns<'h> {
     /// `position` is a type that holds every position.
     pub fn new(step: &'h Step, keys: &'h [Value], host: &'h Host, tuning: &Tuning, position: ScalarType) -> Self {
-        let (nest, most_bytes) = (step.nest, tuning.count("sort.record_bytes", 24));
+        let (nest, key_bytes) = (step.nest, keys.iter().map(|&key| step.types.element(key).size()).sum::<usize>());
+        // A gather costs as much as carrying a field through five passes or so, and wide records make small tiles.
+        let most_bytes = tuning.count("sort.record_bytes", key_bytes + (128 / key_bytes).clamp(4, 32));
         let records = Records::new(nest, keys, step.types, most_bytes, position);
         let home = |(field, &ty): (usize, &ScalarType)| {
             let store = nest.stores.iter().find(|store| records.fields.get(field) == Some(&store.value));
@@ -87,20 +89,22 @@ impl<'h> Columns<'h> {
         records
     }
 
+    /// What a pass reads.
+    pub fn current<'k>(&self, job: &Job<'_, 'k>) -> Vec<Array<'k>> {
+        self.current.iter().map(|&buffer| job.buffer(buffer)).collect()
+    }
+
+    /// What a pass writes.
+    pub fn next<'k>(&self, job: &Job<'_, 'k>) -> Vec<Array<'k>> {
+        self.next.iter().map(|&buffer| job.buffer(buffer)).collect()
+    }
+
     pub fn load<'k>(&self, job: &Job<'_, 'k>, position: Val<'k>) -> Vec<Val<'k>> {
-        self.current.iter().map(|&buffer| job.buffer(buffer).load(position)).collect()
+        self.current(job).into_iter().map(|array| array.load(position)).collect()
     }
 
-    /// Writes a record for the next pass.
     pub fn store<'k>(&self, job: &Job<'_, 'k>, position: Val<'k>, record: &[Val<'k>]) {
-        self.next.iter().zip(record).for_each(|(&buffer, &value)| job.buffer(buffer).store(position, value));
-    }
-
-    /// Asks for the memory that lies `bytes` past `position` in what the pass writes.
-    pub fn prefetch<'k>(&self, job: &Job<'_, 'k>, position: Val<'k>, bytes: usize) {
-        for array in self.next.iter().map(|&buffer| job.buffer(buffer)) {
-            array.prefetch(position + bytes / array.element().size());
-        }
+        self.next(job).into_iter().zip(record).for_each(|(array, &value)| array.store(position, value));
     }
 
     /// Wraps the launch of a pass. There must be at least one, since an input may be longer than the nest.
