@@ -2,10 +2,10 @@
 
 use crate::job::Binding;
 use crate::{Job, Operator, Partial, Style};
-use warpfold_ir::MAX_ELEMENTS;
 use warpfold_ir::ScalarType::{self, I64};
 use warpfold_ir::graph::{Carried, Flow, Nest, Op, Scatter, Value};
 use warpfold_ir::kernel::Special;
+use warpfold_ir::{BinaryOp, MAX_ELEMENTS, ScalarOp};
 use warpfold_kernel::Val;
 
 impl<'k> Job<'_, 'k> {
@@ -106,10 +106,10 @@ impl<'k> Job<'_, 'k> {
         workspace.map(|binding| self.bindings.borrow_mut().insert(array, binding)).is_some()
     }
 
-    /// This lane's part of a new buffer, with room for `copies` arrays of `shape`, if the host knows that.
+    /// This lane's part of a new buffer, with room for `copies` arrays of `shape`, if the host can tell how much.
     pub(crate) fn workspace(&self, element: ScalarType, shape: &[Value], copies: i64) -> Option<Binding<'k>> {
-        let extents =
-            shape.iter().map(|&extent| self.host.input(self.step.input(extent)?)).collect::<Option<Vec<_>>>()?;
+        let extents = shape.iter().map(|&extent| self.host.input(self.step.input(extent)?)).collect::<Option<Vec<_>>>();
+        let Some(extents) = extents else { return self.segment_workspace(element, shape, copies) };
         // The shape may be invalid if its check fails, or lies in a branch that is never taken.
         let len = extents.into_iter().fold(self.host.constant(1i64), |len, extent| len.saturating_mul(extent.max(0)));
         let len = len.le(MAX_ELEMENTS).select(len * copies, 0);
@@ -123,6 +123,21 @@ impl<'k> Job<'_, 'k> {
             Style::Cpu => (lane * self.scalar(len), lane.like(1)),
         };
         Some(Binding::Workspace { array: self.buffer(buffer), start, stride })
+    }
+
+    /// An array as long as the lane's segment can lie in that segment's own range. Before a nest joins arrays, the host
+    /// has waited for the checks of all segments, so no two ranges overlap.
+    fn segment_workspace(&self, element: ScalarType, shape: &[Value], copies: i64) -> Option<Binding<'k>> {
+        let &Flow::Segments { start, end, len } = &self.nest.flow else { return None };
+        let is_length = |op: &Op| {
+            matches!(op, Op::Scalar { result, op: ScalarOp::Binary(BinaryOp::Sub), operands, .. }
+                if *shape == [*result] && *operands == [end, start])
+        };
+        (!self.nest.stacks.is_empty() && self.nest.body.ops.iter().any(is_length)).then(|| {
+            let (buffer, start) = (self.host.declare(element), self.get(start));
+            self.host.allocate(buffer, self.step.size_of(&[len], self.host) * copies);
+            Binding::Workspace { array: self.buffer(buffer), start: start * copies, stride: start.like(1) }
+        })
     }
 
     pub(crate) fn read(&self, array: Value, position: Val<'k>) -> Val<'k> {

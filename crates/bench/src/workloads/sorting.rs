@@ -14,6 +14,7 @@ pub const PROBES: &[Workload] = &[
     ("sort_pairs", sort_pairs),
     ("sort_long_keys", sort_long_keys),
     ("sort_records", sort_records),
+    ("sort_by", sort_by),
     ("argsort", argsort),
     ("top_k", top_k),
 ];
@@ -89,6 +90,11 @@ fn sort_records(bench: &Bench) -> Outcome {
     let records = generate(bench.len(24), |position| [1, 2, 3, 4, 5, 6, 7, 8].map(|stream| hash(position, stream)));
     let expected = sorted_by_key(&records, |record| record[0]);
     probe(bench, &records, |records| records.sort_by_key(|record| record[0]), &expected, |record| record[7].into())
+}
+
+fn sort_by(bench: &Bench) -> Outcome {
+    let xs = centred(bench.len(24), 1);
+    probe(bench, &xs, |xs| xs.sort_by(|a, b| a.lt(b)), &sorted_floats(&xs), f64::from)
 }
 
 fn argsort(bench: &Bench) -> Outcome {

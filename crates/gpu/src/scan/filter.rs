@@ -4,7 +4,7 @@
 //! its place, and each warp copies its part out in stores that are aligned to the output.
 
 use super::look_back::{LookBack, Tree};
-use super::{prefetch, prefix_of_run, take_ticket};
+use super::{inputs, prefetch, prefix_of_run, take_ticket};
 use crate::sweep::{copies, pack_for};
 use crate::{Task, Thread};
 use warpfold_ir::ScalarType::{I64, U32};
@@ -55,7 +55,7 @@ pub(crate) fn schedule(task: &Task, keep: Value) -> Result<(), Unsupported> {
             });
         };
         k.branch((tile + elements).le(job.size), whole, partial);
-        prefetch(task, job, thread, tile, elements, threads);
+        prefetch(task, job, &inputs(job), tile, elements, threads);
         let count = packer.end.get()[0] - part;
         let of_lane = Partial::of(vec![thread.lane.eq(WARP - 1).select(count, 0).cast(I64)]);
         let place =

@@ -18,7 +18,7 @@ use tile::{Layout, Tile};
 use warpfold_ir::BinaryOp;
 use warpfold_ir::ScalarType::{I64, U32};
 use warpfold_ir::kernel::{BlockShape, Length, Scope, Special, WARP};
-use warpfold_kernel::Val;
+use warpfold_kernel::{Array, Val};
 use warpfold_lower::{Job, Partial};
 use warpfold_plan::Unsupported;
 
@@ -32,7 +32,14 @@ pub(crate) fn schedule(task: &Task) -> Result<(), Unsupported> {
         let number = take_ticket(job, thread);
         let tile = Tile::new(job, thread, &staging, layout, number.cast(I64));
         tile.stage();
-        prefetch(task, job, thread, number.cast(I64) * layout.elements(), layout.elements(), layout.threads as usize);
+        prefetch(
+            task,
+            job,
+            &inputs(job),
+            number.cast(I64) * layout.elements(),
+            layout.elements(),
+            layout.threads as usize,
+        );
         job.k.barrier(Scope::Warp);
         let of_run = tile.fold_run();
         tile.scan_run(prefix_of_run(
@@ -63,16 +70,28 @@ pub(crate) fn take_ticket<'k>(job: &Job<'_, 'k>, thread: Thread<'k>) -> Val<'k> 
     ticket.load(0)
 }
 
+/// The arrays that the body reads in order.
+fn inputs<'k>(job: &Job<'_, 'k>) -> Vec<Array<'k>> {
+    job.streams(&job.nest.body).into_iter().map(|stream| stream.1).collect()
+}
+
 /// Brings a later tile's input into the L2 cache, which keeps the memory busy while this block waits for earlier ones.
-fn prefetch<'k>(task: &Task, job: &Job<'_, 'k>, thread: Thread<'k>, start: Val<'k>, elements: usize, threads: usize) {
+pub(crate) fn prefetch<'k>(
+    task: &Task,
+    job: &Job<'_, 'k>,
+    arrays: &[Array<'k>],
+    start: Val<'k>,
+    elements: usize,
+    threads: usize,
+) {
     const LINE_BYTES: usize = 128;
-    let (k, streams) = (job.k, job.streams(&job.nest.body));
-    let tile_bytes = elements * streams.iter().map(|stream| stream.1.element().size()).sum::<usize>();
+    let (k, thread) = (job.k, Thread::new(job.k));
+    let tile_bytes = elements * arrays.iter().map(|array| array.element().size()).sum::<usize>();
     let distance = task.tuning.get("scan.prefetch_bytes", 4 << 20).max(0) as usize;
     let Some(tiles @ 1..) = distance.checked_div(tile_bytes) else { return };
     let ahead = start + tiles * elements;
     k.when((ahead + elements).le(job.size), || {
-        for (_, array) in streams {
+        for array in arrays {
             let line = LINE_BYTES / array.element().size();
             k.for_unrolled(thread.id * line, thread.id.like(elements), threads * line, 1, |offset| {
                 array.prefetch(ahead + offset.cast(I64));

@@ -45,7 +45,7 @@ fn large<'h>(task: &Task<'h>, columns: &Columns<'h>, word: ScalarType) -> Result
 
     let pass = Pass { columns, layout, number: host.declare_size(), counts, published, cleared };
     let shape = BlockShape { sizes: vec![layout.threads], resident: Some(layout.resident) };
-    let kernel = task.kernel("sort_pass", shape, |job| pass.write(job))?;
+    let kernel = task.kernel("sort_pass", shape, |job| pass.write(task, job))?;
     for (number, is_needed) in (0i64..).zip(needed_passes(task, passes, survey)) {
         host.when(is_needed, || {
             host.assign(pass.number, host.constant(number));
@@ -91,8 +91,6 @@ struct Layout {
     items: u32,
     /// How many blocks a multiprocessor must have registers for.
     resident: u32,
-    /// How many tiles ahead to bring the records into the L2 cache, if any.
-    prefetch: u32,
 }
 
 impl Layout {
@@ -103,9 +101,7 @@ impl Layout {
         let resident = (task.tuning.count("sort.resident", resident) as u32).min(task.limits.threads / threads);
         let room = Self::room(task, threads) / threads / records.bytes() as u32;
         let items = (task.tuning.count("sort.registers", held) as u32 / registers).min(room).max(1);
-        let prefetch =
-            task.tuning.get("sort.prefetch_bytes", 4 << 20).max(0) as u32 / (threads * items * records.bytes() as u32);
-        Self { threads, items, resident, prefetch }
+        Self { threads, items, resident }
     }
 
     /// The bytes of shared memory that a block has for records, beside its tables.

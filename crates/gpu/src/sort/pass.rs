@@ -8,8 +8,8 @@
 
 use super::rank::{Ranks, sum_of_lower_digits};
 use super::{Layout, SharedRecords};
-use crate::Thread;
-use crate::scan::take_ticket;
+use crate::scan::{prefetch, take_ticket};
+use crate::{Task, Thread};
 use warpfold_ir::ScalarType::{I64, U32};
 use warpfold_ir::kernel::{Length, Scope, WARP};
 use warpfold_kernel::{Array, Val};
@@ -21,8 +21,6 @@ use warpfold_plan::{Buffer, HostVal};
 pub(super) const FLAG_BITS: u32 = 2;
 const COUNT: u32 = 1;
 const START: u32 = 2;
-
-const LINE_BYTES: u32 = 128;
 
 pub(super) struct Pass<'c, 'h> {
     pub columns: &'c Columns<'h>,
@@ -37,7 +35,7 @@ pub(super) struct Pass<'c, 'h> {
 }
 
 impl Pass<'_, '_> {
-    pub fn write<'k>(&self, job: &Job<'_, 'k>) {
+    pub fn write<'k>(&self, task: &Task, job: &Job<'_, 'k>) {
         let (k, thread, Layout { threads, items, .. }) = (job.k, Thread::new(job.k), self.layout);
         let digit_of = |record: &[Val<'k>]| self.columns.records.digit(job, record, job.scalar(self.number).cast(U32));
         let (ranks, tile_len) = (Ranks::new(k, thread, threads), threads * items);
@@ -59,7 +57,7 @@ impl Pass<'_, '_> {
         let records = || fields.chunks(self.columns.records.types.len());
         records().for_each(|record| ranks.count(digit_of(record)));
         let (count, first_place) = ranks.settle(|count| board.publish(board.own, COUNT, count));
-        self.prefetch(job, thread, start);
+        prefetch(task, job, &self.columns.current(job), start, tile_len as usize, threads as usize);
         let arranged = SharedRecords::new(k, self.columns, tile_len);
         for record in records() {
             // Keeping every digit since the count would take twice the registers.
@@ -90,20 +88,6 @@ impl Pass<'_, '_> {
             || (0..items).for_each(|item| write(thread.id + item * threads)),
             write_all_but_padding,
         );
-    }
-
-    /// Few blocks are resident, so each would otherwise start by waiting for memory.
-    fn prefetch<'k>(&self, job: &Job<'_, 'k>, thread: Thread<'k>, start: Val<'k>) {
-        let (k, Layout { threads, items, prefetch, .. }) = (job.k, self.layout);
-        let (tile_len, ahead) = (k.int(U32, threads * items), start + prefetch * threads * items);
-        k.when(k.constant(prefetch > 0) & (ahead + threads * items).le(job.size), || {
-            for array in self.columns.current(job) {
-                let line = LINE_BYTES / array.element().size() as u32;
-                k.for_unrolled(thread.id * line, tile_len, threads * line, 1, |offset| {
-                    array.prefetch(ahead + offset.cast(I64))
-                });
-            }
-        });
     }
 
     /// Publishes where each digit starts in the array, for the first tile to find.

@@ -3,7 +3,7 @@
 use super::Records;
 use crate::Job;
 use crate::job::Binding;
-use warpfold_ir::ScalarType::{self, I64};
+use warpfold_ir::ScalarType::I64;
 use warpfold_ir::graph::{Nest, Value};
 use warpfold_kernel::Val;
 
@@ -26,7 +26,7 @@ impl<'k> Job<'_, 'k> {
     /// Fills the stores of `nest`, which have their places already. Gives false if there is no room to work in.
     pub(crate) fn sort_alone(&self, nest: &Nest, keys: &[Value]) -> bool {
         let (k, records) = (self.k, Records::new(nest, keys, self.step.types, usize::MAX, I64));
-        let scratch = records.types.iter().map(|&ty| self.scratch(nest, ty)).collect::<Option<_>>();
+        let scratch = records.types.iter().map(|&ty| self.workspace(ty, &nest.extents, 2)).collect::<Option<_>>();
         let Some(scratch) = scratch.map(Scratch) else { return false };
         // After a failure, this may stay short of the extent.
         let made = k.variables(&k.zeros(&[I64]));
@@ -51,17 +51,6 @@ impl<'k> Job<'_, 'k> {
             }
         });
         true
-    }
-
-    /// A workspace; or, if the length differs between elements, the sort's own range of a double of the whole stack.
-    fn scratch(&self, nest: &Nest, element: ScalarType) -> Option<Binding<'k>> {
-        self.workspace(element, &nest.extents, 2).or_else(|| {
-            let stack = nest.stores.iter().find_map(|store| self.in_place.borrow().get(&store.result).cloned())?;
-            self.step.outputs.get(&stack.result)?;
-            let (buffer, start) = (self.host.declare(element), self.get(stack.start));
-            self.host.allocate(buffer, self.step.size_of(&[stack.total], self.host) * 2);
-            Some(Binding::Workspace { array: self.buffer(buffer), start: start * 2, stride: start.like(1) })
-        })
     }
 
     /// Sorts the first `len` records, and gives the start of the half that holds them then.

@@ -74,7 +74,7 @@ impl<T: Element, const D: usize> Tensor<T, D> {
         self.map_indexed(site, Storage::Undecided, |_, element| f(element))
     }
 
-    pub(super) fn map_indexed<U: Element>(
+    fn map_indexed<U: Element>(
         self,
         site: Site,
         storage: Storage,

@@ -39,7 +39,7 @@ pub(super) fn load_under<T: Element>(trace: &mut Trace, source: &Parts, index: &
     trace.assemble(&fields)
 }
 
-fn load_fields(trace: &mut Trace, source: &Parts, index: &[Id], token: Id) -> Vec<Id> {
+pub(super) fn load_fields(trace: &mut Trace, source: &Parts, index: &[Id], token: Id) -> Vec<Id> {
     source.fields.iter().map(|&array| trace.builder.load(array, &source.shape, index, token)).collect()
 }
 

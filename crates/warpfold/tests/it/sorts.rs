@@ -2,8 +2,9 @@
 
 use crate::trial::{Trial, around, numbers, sample};
 use crate::{Outcome, devices, kinds, on_every_device, open};
-use rand::Rng;
+use rand::{Rng, rngs::SmallRng};
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::fmt::Debug;
 use std::sync::LazyLock;
 use warpfold::prelude::*;
@@ -51,7 +52,7 @@ fn check<T: Element, U: Element + PartialEq + Debug>(
 }
 
 /// An array for one block, and one for several tiles.
-fn short_and_long<T>(element: impl Fn(&mut rand::rngs::SmallRng) -> T) -> [Vec<T>; 2] {
+fn short_and_long<T>(element: impl Fn(&mut SmallRng) -> T) -> [Vec<T>; 2] {
     [77, 1100].map(|len| sample(1, len, &element))
 }
 
@@ -198,6 +199,67 @@ fn each_element_can_sort_an_array_of_its_own() {
 }
 
 #[test]
+fn rows_and_segments_sort_in_their_places() {
+    let trial = Trial::new(|m: Matrix<i32>, lengths: Vector<u8>| {
+        let (by_tens, whole) = m.rows().map(|row| (row.sort_by(|a, b| (a / 10).lt(b / 10)), row.sort()));
+        [by_tens.flatten(), whole.flatten(), m.flatten().segments(lengths).map(|xs| xs.sort_by_key(|x| x / 10))]
+    });
+    let (items, lengths) = (numbers(0, 60, 0..50), [0, 1, 37, 0, 2, 20]);
+    let sorted = |lengths: &[u8], key: fn(&i32) -> i32| {
+        let mut rest = &items[..];
+        Vec::from_iter(lengths.iter().flat_map(|&len| sorted_by_key(rest.split_off(..len.into()).unwrap(), key)))
+    };
+    let expected = [sorted(&[12; 5], |x| x / 10), sorted(&[12; 5], |&x| x), sorted(&lengths, |x| x / 10)];
+    let got = trial.agree((), |sort| {
+        sort.run((&items, [5, 12]), &lengths)?.iter().map(Buffer::to_vec).collect::<Result<Vec<_>, _>>()
+    });
+    assert_eq!(got, expected);
+}
+
+#[test]
+fn segments_that_overlap_are_refused_before_any_is_sorted() -> Outcome {
+    on_every_device(|device| {
+        let sort = device.compile(|xs: Vector<i32>, at: Vector<i32>| xs.segments_at(at).map(|xs| xs.argsort()))?;
+        assert_eq!(sort.run(&[9, 3, 2, 1, 5, 4], &[1, 4, 6])?.to_vec()?, [2, 1, 0, 1, 0]);
+        let outcome = sort.run(&[9, 3, 2, 1, 5, 4], &[0, 5, 1, 6]).and_then(|order| order.to_vec());
+        assert!(matches!(outcome, Err(Error::InvalidSegment { .. })), "{outcome:?}");
+        Ok(())
+    })
+}
+
+#[test]
+fn sort_by_is_stable() {
+    let sizes = [0, 1, 2, 3, 100, 1000].into_iter().chain([16, 64].into_iter().flat_map(around));
+    let inputs = sizes.map(|len| sample(0, len, |rng| (rng.random_range(0u8..20), rng.random::<i64>())));
+    check(&devices(), inputs, |xs| xs.sort_by(|a, b| a.0.gt(b.0)), |xs| sorted_by_key(xs, |x| Reverse(x.0)));
+}
+
+#[test]
+fn sort_by_gives_only_elements_of_its_input_when_the_comparison_is_no_order() {
+    let trial = Trial::new(|xs: Vector<i32>, salt: Val<i32>| xs.sort_by(|a, b| ((a * 31 + b) * salt).le(0)));
+    for (len, salt) in [(5, 0), (333, 0), (333, 1), (333, 0x2545_F491)] {
+        let xs = numbers(0, len, 1..1000);
+        let got = trial.agree((len, salt), |sort| sort.run(&xs, salt)?.to_vec());
+        assert!(got.len() == len && got.iter().all(|x| xs.contains(x)));
+    }
+}
+
+#[test]
+fn unique_keeps_one_of_each_in_order() {
+    let element =
+        |rng: &mut SmallRng| (rng.random_range(-9i8..9), rng.random::<bool>().then_some(rng.random::<bool>()));
+    let inputs = [0, 1, 40, 1000].map(|len| sample(0, len, element));
+    check(&devices(), inputs, |xs| xs.unique(), |xs| BTreeSet::from_iter(xs.to_vec()).into_iter().collect());
+    let floats = [vec![f32::NAN, 0.0, -0.0, f32::NAN, 0.0]];
+    check(
+        &devices(),
+        floats,
+        |xs| xs.unique().map(|x| x.to_bits()),
+        |_| [-0.0, 0.0, f32::NAN].map(f32::to_bits).into(),
+    );
+}
+
+#[test]
 fn top_k_is_the_start_of_the_descending_sort() {
     let with_indices = Trial::new(|xs: Vector<i32>, k: Val<i64>| xs.enumerate().top_k_by_key(k, |(_, x)| x));
     let by_two_words = Trial::new(|xs: Vector<i32>, k: Val<i64>| xs.map(|x| (x.gt(2), x.cast::<i8>())).top_k(k));
@@ -263,4 +325,22 @@ fn argmin_and_argmax_skip_nans_and_take_the_first_of_equals() {
     }
     let of_matrix = Trial::new(|m: Matrix<u8>| (m.argmin(), m.argmax()));
     assert_eq!(of_matrix.agree((), |ends| ends.run((&[7, 255, 9, 0, 255, 0], [2, 3]))), (3, 1));
+}
+
+#[test]
+#[ignore = "needs 9 GB"]
+fn a_huge_array_sorts() -> Outcome {
+    const PERIOD: i64 = 251;
+    let real = kinds().into_iter().filter(|kind| !matches!(kind, DeviceKind::Simulator | DeviceKind::Interpreter));
+    for kind in real {
+        let misplaced = open(kind, &[]).compile(|each: Val<i64>| {
+            let sorted = Vector::range(each * PERIOD).map(|i| (i % PERIOD).cast::<u8>()).sort();
+            sorted.enumerate().map(|(i, x)| (i / each).ne(x.cast::<i64>()).cast::<i64>()).sum()
+        })?;
+        // Either side of where a GPU's positions widen, and past 32 bits.
+        for len in [(1i64 << 30) - (1 << 20), 1 << 30, (1 << 32) + 12_345] {
+            assert_eq!(misplaced.run(len / PERIOD)?, 0, "{len} elements on {kind}");
+        }
+    }
+    Ok(())
 }

@@ -2,8 +2,7 @@
 
 use crate::tensor::nest;
 use crate::trace::Site;
-use crate::{Number, Tensor, Val, lit};
-use warpfold_ir::graph::Storage;
+use crate::{Number, Tensor, Val, Vector, lit};
 
 /// Added to the position of a NaN, so that it loses every tie. Positions lie far below it.
 const SKIPPED: i64 = 1 << 62;
@@ -37,8 +36,8 @@ impl<T: Number, const D: usize> Tensor<T, D> {
         self.require_elements(site);
         let better =
             nest::combiner::<(i64, T)>(site, true, |a, b| (beats(b.1, a.1) | (b.1.eq(a.1) & b.0.lt(a.0))).select(b, a));
-        let entries = self.flatten().map_indexed::<(i64, T)>(site, Storage::Undecided, |index, element| {
-            let position: Val<i64> = site.assemble(index);
+        let entries = Vector::<(i64, T)>::tabulate(site, [self.len()], |[position]| {
+            let element = self.flatten().load(site, [position]);
             element.eq(element).select((position, element), (position + SKIPPED, worst))
         });
         entries.reduce_at::<(i64, T)>(site, None, better, |entry| entry).0 & (SKIPPED - 1)

@@ -1,8 +1,8 @@
 //! Binary search.
 
+use super::bit_length;
 use super::key::{SortKey, precedes, words};
 use crate::control::counted;
-use crate::tensor::nest;
 use crate::trace::Site;
 use crate::{Element, Exp, Tensor, Val, Vector, val};
 
@@ -48,8 +48,7 @@ impl<T: Element> Vector<T> {
     }
 
     fn partition_point_at(self, site: Site, test: impl FnOnce(Exp<T>) -> Val<bool>) -> Val<i64> {
-        let source = site.record(|trace| self.parts(trace));
-        bisect(site, self.len(), |index| test(nest::load::<T>(site, &source, &site.flatten(index))))
+        bisect(site, self.len(), |index| test(self.load(site, [index])))
     }
 }
 
@@ -57,8 +56,7 @@ impl<T: Element> Vector<T> {
 ///
 /// The steps depend only on `len`, so lanes that search one range stay together.
 pub(super) fn bisect(site: Site, len: Val<i64>, test: impl FnOnce(Val<i64>) -> Val<bool>) -> Val<i64> {
-    let steps = (i64::BITS - len.leading_zeros()).cast::<i64>();
-    counted(site, site.flatten(steps)[0], val(0), |step, passed| {
+    counted(site, site.flatten(bit_length(len))[0], val(0), |step, passed| {
         let open = len >> site.assemble::<Val<i64>>(&[step]);
         let probed = passed + ((open + 1) >> 1);
         test(probed - 1).select(probed, passed)

@@ -1,10 +1,10 @@
 //! Stable sorts by a key, each of which is one nest.
 
-use super::key::{SortKey, words};
+use super::key::{SortKey, precedes, words};
 use crate::tensor::nest;
-use crate::trace::Site;
+use crate::trace::{Id, Site};
 use crate::{Element, Exp, Val, Vector};
-use warpfold_ir::graph::Flow;
+use warpfold_ir::graph::{Flow, Nest};
 
 impl<T: Element> Vector<T> {
     /// The elements in ascending order, as [`SortKey`] defines it: Rust's order, with floats by `total_cmp`.
@@ -66,6 +66,30 @@ impl<T: Element> Vector<T> {
         self.arrange(Site::here("argsort_by_key"), |index, element| (key(element), index))
     }
 
+    /// The elements of [`sort`](Self::sort), each only once. Floats count as equal only if their bits are.
+    ///
+    /// The call waits for their number. [`chunk_by`](Self::chunk_by) after a sort also counts each.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let distinct = Device::auto()?.compile(|xs: Vector<i32>| xs.unique())?;
+    /// assert_eq!(distinct.run(&[3, 1, 3, 2, 1])?.to_vec()?, [1, 2, 3]);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn unique(self) -> Self
+    where
+        Exp<T>: SortKey,
+    {
+        let site = Site::here("unique");
+        let sorted = self.sort_at(site, |element| element);
+        let firsts = Vector::<Option<T>>::tabulate(site, sorted.shape(), |[index]| {
+            let [previous, element] = [(index - 1).max(0), index].map(|at| sorted.load(site, [at]));
+            (index.eq(0) | precedes(site, &words(site, previous), &words(site, element))).then_some(element)
+        });
+        firsts.filter_at(site, |first| first)
+    }
+
     pub(super) fn sort_at<K: SortKey>(self, site: Site, key: impl FnOnce(Exp<T>) -> K) -> Self {
         self.arrange(site, |_, element| (key(element), element))
     }
@@ -77,17 +101,19 @@ impl<T: Element> Vector<T> {
         entry: impl FnOnce(Val<i64>, Exp<T>) -> (K, Exp<U>),
     ) -> Vector<U> {
         let (source, mut keys) = (site.record(|trace| self.parts(trace)), Vec::new());
-        let (mut nest, values) = nest::over(site, &source.shape, |index| {
+        let (nest, values) = nest::over(site, &source.shape, |index| {
             site.call(|| {
                 let (key, value) = entry(site.assemble(index), nest::load::<T>(site, &source, index));
                 keys = words(site, key);
                 value
             })
         });
-        if !keys.is_empty() {
-            nest.flow = Flow::Sort { keys };
-        }
-        let index = nest.index.clone();
-        nest::store(site, nest, &index, &values)
+        store_sorted(site, nest, keys, &values)
     }
+}
+
+/// Finishes `nest` by storing `values` in the order of the words `keys`.
+pub(super) fn store_sorted<T: Element>(site: Site, nest: Nest, keys: Vec<Id>, values: &[Id]) -> Vector<T> {
+    let (index, flow) = (nest.index.clone(), if keys.is_empty() { Flow::Parallel } else { Flow::Sort { keys } });
+    nest::store(site, Nest { flow, ..nest }, &index, values)
 }

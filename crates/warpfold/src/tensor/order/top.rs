@@ -4,12 +4,14 @@
 //! beat is itself beaten `k` times. So only the best `k` groups, and the tail that fills no group, need to be sorted.
 //! Every size follows from the length and `k`, so nothing waits for the device, and no input is a bad case.
 
+use super::bit_length;
 use super::key::{SortKey, precedes, words};
+use super::sort::store_sorted;
 use crate::tensor::nest;
 use crate::trace::{Id, Parts, Site};
-use crate::{AnyInteger, Element, Exp, Val, Vector, cond};
+use crate::{AnyInteger, Element, Exp, Matrix, Val, Vector, cond};
 use std::cmp::Reverse;
-use warpfold_ir::graph::{Combiner, Flow, Fold, Nest, Op, Storage, Store, Type};
+use warpfold_ir::graph::{Combiner, Fold, Nest, Op};
 use warpfold_ir::{BinaryOp, ScalarOp};
 
 /// With less than this many elements for each that is wanted, grouping saves too little.
@@ -55,65 +57,46 @@ impl<T: Element> Vector<T> {
 
     /// The first `k` elements in the stable, ascending order of `key`.
     fn first_k<K: SortKey>(self, site: Site, k: impl AnyInteger, key: impl Fn(Exp<T>) -> K) -> Self {
-        let (len, source) = (self.len(), site.record(|trace| self.parts(trace)));
+        let len = self.len();
         let k = site.assemble::<Val<i64>>(&nest::checked_shape(site, k)).min(len);
-        // This makes the two sorts equally long.
-        let surplus = len.cast::<f64>() / k.max(1).cast::<f64>();
-        let width = surplus.ge(LEAST_SURPLUS as f64).select(surplus.sqrt().cast::<i64>(), len + 1).max(1);
+        // A width near the square root makes the two sorts about equally long.
+        let surplus = len / k.max(1);
+        let width = surplus.ge(LEAST_SURPLUS).select(1 << (bit_length(surplus) >> 1), len + 1).max(1);
         let groups = len / width;
-        let at = |source: &Parts, position: Val<i64>| nest::load::<T>(site, source, &site.flatten(position));
-
-        let ranking = rank_groups(site, groups, width, |position| words(site, key(at(&source, position))));
-        let chosen = head(site, ranking, k.min(groups)).sort_at(site, |group| group);
-        let (grouped, tail) = (chosen.len() * width, groups * width);
-        let candidates = tabulate::<T>(site, grouped + len - tail, |place| {
+        let tail = groups * width;
+        let ranking = self.head(site, tail).with_shape(site, [groups, width]).rank_rows(site, &key);
+        let chosen = ranking.head(site, k.min(groups)).sort_at(site, |group| group);
+        let grouped = chosen.len() * width;
+        let candidates = Self::tabulate(site, [grouped + len - tail], |[place]| {
             let in_group = || chosen.get_at(site, place / width) * width + place % width;
             self.get_at(site, cond(place.lt(grouped), in_group, || tail + place - grouped))
         });
-        head(site, candidates.sort_at(site, &key), k)
+        candidates.sort_at(site, &key).head(site, k)
     }
 }
 
-fn tabulate<T: Element>(site: Site, len: Val<i64>, element: impl FnOnce(Val<i64>) -> Exp<T>) -> Vector<T> {
-    nest::tabulate(site, &site.flatten(len), Storage::Undecided, |index| element(site.assemble(index)))
-}
-
-/// The first `len` elements, which there must be.
-fn head<T: Element>(site: Site, vector: Vector<T>, len: Val<i64>) -> Vector<T> {
-    let source = site.record(|trace| vector.parts(trace));
-    tabulate::<T>(site, len, |index| nest::load::<T>(site, &source, &site.flatten(index)))
-}
-
-/// The numbers of the groups, in the stable order of the least key in each.
-fn rank_groups(site: Site, groups: Val<i64>, width: Val<i64>, key: impl FnOnce(Val<i64>) -> Vec<Id>) -> Vector<i64> {
-    let (shape, index) = (site.flatten(groups), |ids: &[Id]| site.assemble::<Val<i64>>(ids));
-    let (each_group, least) = nest::over(site, &shape, |group| {
-        let (members, items) =
-            nest::over(site, &site.flatten(width), |member| key(index(group) * width + index(member)));
-        least_of(site, members, items)
-    });
-    let arrays: Vec<_> = site.record(|trace| {
-        let types = &mut trace.builder.types;
-        let store = |value| Store {
-            result: types.add(Type::Array(types.element(value))),
-            index: each_group.index.clone(),
-            value,
-        };
-        let stores: Vec<_> = least.into_iter().map(store).collect();
-        let arrays = stores.iter().map(|store| store.result).collect();
-        trace.builder.push(Op::Nest(Box::new(Nest { stores, ..each_group })));
-        arrays
-    });
-    let (mut sort, keys) = nest::over(site, &shape, |group| {
-        site.record(|trace| {
-            arrays.iter().map(|&array| trace.builder.load(array, &shape, group, trace.builder.token())).collect()
-        })
-    });
-    let group = sort.index.clone();
-    if !arrays.is_empty() {
-        sort.flow = Flow::Sort { keys };
+impl<T: Element> Matrix<T> {
+    /// The numbers of the rows, which are not empty, in the stable order of the least key in each.
+    fn rank_rows<K: SortKey>(self, site: Site, key: impl FnOnce(Exp<T>) -> K) -> Vector<i64> {
+        let source = site.record(|trace| self.parts(trace));
+        let (rows, columns) = source.shape.split_at(1);
+        let (mut each_row, least) = nest::over(site, rows, |row| {
+            let element = |column: &[Id]| nest::load::<T>(site, &source, &[row[0], column[0]]);
+            let (members, items) = nest::over(site, columns, |column| words(site, key(element(column))));
+            least_of(site, members, items)
+        });
+        let least = site.record(|trace| {
+            let row = each_row.index.clone();
+            let fields = nest::add_stores(trace, &mut each_row, &row, &least);
+            trace.builder.push(Op::Nest(Box::new(each_row)));
+            Parts { shape: rows.to_vec(), fields }
+        });
+        let (nest, keys) = nest::over(site, rows, |row| {
+            site.record(|trace| nest::load_fields(trace, &least, row, trace.builder.token()))
+        });
+        let row = nest.index.clone();
+        store_sorted(site, nest, keys, &row)
     }
-    nest::store(site, sort, &group, &group)
 }
 
 /// Finishes `nest` as the reduction to the least of the keys with the words `items`.
