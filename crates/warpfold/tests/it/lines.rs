@@ -174,6 +174,21 @@ fn has_the_reductions_of_a_tensor() -> Outcome {
 }
 
 #[test]
+fn finds_the_first_extreme_of_each_group() {
+    let trial = Trial::tuned(|m: Matrix<i32>| {
+        let [rows, columns] = m.shape();
+        [m.rows().argmin(), m.flatten().segments(Vector::fill(rows, columns)).argmin(), m.columns().argmax()]
+    });
+    for shape in [[90, 5], [3, 700]] {
+        let data = numbers(9, shape[0] * shape[1], 0..50);
+        let got =
+            trial.agree(shape, |f| f.run((&data, shape))?.iter().map(Buffer::to_vec).collect::<Result<Vec<_>, _>>());
+        let first_least = |row: &[i32]| (0..row.len()).min_by_key(|&at| row[at]).unwrap() as i64;
+        assert!(got[0] == got[1] && data.chunks(shape[1]).map(first_least).eq(got[0].iter().copied()));
+    }
+}
+
+#[test]
 fn empty_lines_give_the_initial_value_or_an_error() -> Outcome {
     on_every_device(|device| {
         let sums = device.compile(|m: Matrix<i32>| m.rows().reduce(7, |a, b| a + b))?;

@@ -140,6 +140,20 @@ macro_rules! group_methods {
                 self.each_by(Site::here("max"), None, BinaryOp::Max)
             }
 
+            /// [`Tensor::argmin`] of each group, counted from the group's start.
+            #[track_caller]
+            pub fn argmin(self) -> Tensor<i64, $E> {
+                let site = Site::here("argmin");
+                self.each(site, |group| group.argmin_at(site))
+            }
+
+            /// [`Tensor::argmax`] of each group, counted from the group's start.
+            #[track_caller]
+            pub fn argmax(self) -> Tensor<i64, $E> {
+                let site = Site::here("argmax");
+                self.each(site, |group| group.argmax_at(site))
+            }
+
             fn each_by(self, site: Site, initial: Option<T>, op: BinaryOp) -> Tensor<T, $E> {
                 self.each(site, |group| group.reduce_by(site, initial, op, |element| element))
             }

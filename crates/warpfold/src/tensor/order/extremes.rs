@@ -22,13 +22,21 @@ impl<T: Number, const D: usize> Tensor<T, D> {
     /// ```
     #[track_caller]
     pub fn argmin(self) -> Val<i64> {
-        self.position_of_best(Site::here("argmin"), lit(f64::INFINITY), |a, b| a.lt(b))
+        self.argmin_at(Site::here("argmin"))
     }
 
     /// The row-major position of the greatest element, under the rules of [`argmin`](Self::argmin).
     #[track_caller]
     pub fn argmax(self) -> Val<i64> {
-        self.position_of_best(Site::here("argmax"), lit(f64::NEG_INFINITY), |a, b| a.gt(b))
+        self.argmax_at(Site::here("argmax"))
+    }
+
+    pub(crate) fn argmin_at(self, site: Site) -> Val<i64> {
+        self.position_of_best(site, lit(f64::INFINITY), |a, b| a.lt(b))
+    }
+
+    pub(crate) fn argmax_at(self, site: Site) -> Val<i64> {
+        self.position_of_best(site, lit(f64::NEG_INFINITY), |a, b| a.gt(b))
     }
 
     /// A NaN counts as `worst`.
