@@ -9,7 +9,7 @@ use crate::walk::{Span, Visit, Walker};
 use warpfold_ir::ScalarType::{I64, U32};
 use warpfold_ir::UnaryOp;
 use warpfold_ir::graph::Value;
-use warpfold_ir::kernel::{Length, Special};
+use warpfold_ir::kernel::{Access, Length, Special};
 use warpfold_kernel::Array;
 use warpfold_lower::{Partial, PartialBuffers};
 use warpfold_plan::Unsupported;
@@ -19,6 +19,10 @@ const SCRATCH_BYTES: usize = 128 << 10;
 const MAX_LANES: usize = 8;
 
 pub(crate) fn schedule(task: &Task, keep: Value) -> Result<(), Unsupported> {
+    task.by_output_size(|access| version(task, keep, access))
+}
+
+fn version(task: &Task, keep: Value, access: Access) -> Result<(), Unsupported> {
     let (stores, carry) = (&task.step.nest.stores, PartialBuffers::declare(task.step, task.host));
     let types: Vec<_> = stores.iter().map(|store| task.step.types.element(store.value)).collect();
     let bytes: usize = types.iter().map(|ty| ty.size()).sum();
@@ -45,11 +49,14 @@ pub(crate) fn schedule(task: &Task, keep: Value) -> Result<(), Unsupported> {
                 count.set(&[count.get()[0] + kept.cast(I64)]);
             });
             let place = pass_carry(walker, number, span, &Partial::of(count.get()), &operator.global(&carry)).values[0];
-            walker.positions(Span { start: place.like(0), end: count.get()[0] }, |offset| {
-                for (store, field) in stores.iter().zip(&scratch) {
-                    job.output(store.result).store(place + offset, field.load(offset));
-                }
-            });
+            let (end, aligned) = (count.get()[0], (-place & (walker.lanes - 1)).min(count.get()[0]));
+            for (start, end, access) in [(place.like(0), aligned, Access::Plain), (aligned, end, access)] {
+                walker.positions(Span { start, end }, |offset| {
+                    for (store, field) in stores.iter().zip(&scratch) {
+                        job.output(store.result).store_pack(place + offset, &[field.load(offset)], access);
+                    }
+                });
+            }
         });
     })?;
     carry.allocate(task.host, task.host.constant(1i64));

@@ -27,14 +27,19 @@ struct Cut<'t, 'h> {
     width: HostVal<'h>,
     tiles: HostVal<'h>,
     parts: HostVal<'h>,
+    /// The length of a part.
+    span: HostVal<'h>,
     totals: PartialBuffers,
 }
 
 pub(crate) fn schedule<'h>(task: &Task<'h>, lines: Lines<'h>) -> Result<(), Unsupported> {
     if let Some(nested) = lines.best_along() {
         let cut = Cut::new(task, lines, task.host.constant(1i64), lines.count);
-        cut.along(nested)?;
-        return cut.unless_whole(|| cut.fold_parts());
+        return task.host.branch(
+            cut.parts.le(1),
+            || cut.along_whole(nested),
+            || cut.along(nested).and_then(|()| cut.fold_parts()),
+        );
     }
     let bytes: usize = lines.fold().items.iter().map(|&item| task.step.types.element(item).size()).sum();
     let widest = task.tuning.count("cpu.tile", TILE_BYTES / bytes).next_multiple_of(32) as i64;
@@ -61,34 +66,37 @@ impl<'t, 'h> Cut<'t, 'h> {
         let parts = if lines.is_scan() { tiles.le(7).select(parts, 1) } else { parts };
         let totals = lines.declare_partials(task.host);
         totals.allocate(task.host, parts.le(1).select(0, parts * lines.count));
-        Self { task, lines, width, tiles, parts, totals }
+        Self { task, lines, width, tiles, parts, span: lines.len.div_ceil(parts), totals }
     }
 
     fn unless_whole(&self, schedule: impl FnOnce() -> Result<(), Unsupported>) -> Result<(), Unsupported> {
         self.task.host.branch(self.parts.le(1), || Ok(()), schedule)
     }
 
-    /// Launches a kernel that gives `visit` each piece's tile, its part, and that part's places.
+    /// Launches a kernel that gives `visit` the number of each piece.
+    fn launch(&self, name: &str, visit: impl for<'k> Fn(&Walker<'_, 'h, 'k>, Val<'k>)) -> Result<(), Unsupported> {
+        let (task, pieces) = (self.task, self.tiles * self.parts);
+        let worthwhile = task.host.constant(task.worthwhile(self.lines.traits())) / (self.span + DEPTH) / self.width;
+        let batch = worthwhile.max(pieces.div_ceil(MAX_TICKETS)).max(1);
+        let kernel = task.kernel(name, |walker| {
+            each_ticket(walker.job, walker.job.scalar(pieces), walker.job.scalar(batch), |piece| visit(walker, piece));
+        })?;
+        let grid = pieces.div_ceil(batch).min(kernel.resident);
+        kernel.launch(grid);
+        Ok(())
+    }
+
+    /// The same, with each piece's tile, its part, and that part's places.
     fn each_piece(
         &self,
         name: &str,
         visit: impl for<'k> Fn(&Walker<'_, 'h, 'k>, Val<'k>, Val<'k>, Span<'k>),
     ) -> Result<(), Unsupported> {
-        let (task, pieces, span) = (self.task, self.tiles * self.parts, self.lines.len.div_ceil(self.parts));
-        let worthwhile = task.host.constant(task.worthwhile(self.lines.traits())) / (span + DEPTH) / self.width;
-        let batch = worthwhile.max(pieces.div_ceil(MAX_TICKETS)).max(1);
-        let kernel = task.kernel(name, |walker| {
-            let (job, [tiles, span, len]) =
-                (walker.job, [self.tiles, span, self.lines.len].map(|size| walker.job.scalar(size)));
-            each_ticket(job, job.scalar(pieces), job.scalar(batch), |piece| {
-                let part = walker.k.update_if(piece.ge(tiles), &[piece.like(0)], || vec![piece / tiles])[0];
-                let start = (part * span).min(len);
-                visit(walker, piece - part * tiles, part, Span { start, end: (start + span).min(len) });
-            });
-        })?;
-        let grid = pieces.div_ceil(batch).min(kernel.resident);
-        kernel.launch(grid);
-        Ok(())
+        self.launch(name, |walker, piece| {
+            let [tiles, span, len] = [self.tiles, self.span, self.lines.len].map(|size| walker.job.scalar(size));
+            let start = (piece / tiles * span).min(len);
+            visit(walker, piece % tiles, piece / tiles, Span { start, end: (start + span).min(len) });
+        })
     }
 
     fn place<'k>(&self, job: &Job<'h, 'k>, number: Val<'k>, part: Val<'k>) -> Val<'k> {
@@ -104,8 +112,17 @@ impl<'t, 'h> Cut<'t, 'h> {
         );
     }
 
+    /// Short lines cannot afford the arithmetic of parts.
+    fn along_whole(&self, nested: Nested<'h>) -> Result<(), Unsupported> {
+        self.launch("reduce_rows", |walker, number| {
+            let (job, len) = (walker.job, walker.job.scalar(self.lines.len));
+            let line = self.lines.enter(job, &self.lines.locate(job, number), number.like(0));
+            self.lines.finish(job, &line, &fold_range(walker, nested, len.like(0)..line.is_live.select(len, 0)));
+        })
+    }
+
     fn along(&self, nested: Nested<'h>) -> Result<(), Unsupported> {
-        self.each_piece("reduce_rows", |walker, number, part, Span { start, end }| {
+        self.each_piece("reduce_long_rows", |walker, number, part, Span { start, end }| {
             let line = self.lines.enter(walker.job, &self.lines.locate(walker.job, number), number.like(0));
             let total = fold_range(walker, nested, start..line.is_live.select(end, start));
             self.deliver(walker.job, &line, number, part, &total);

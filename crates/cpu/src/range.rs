@@ -3,7 +3,7 @@
 use crate::walk::Walker;
 use std::ops::Range;
 use warpfold_ir::BinaryOp;
-use warpfold_ir::ScalarType::I64;
+use warpfold_ir::ScalarType::{I32, I64};
 use warpfold_ir::kernel::Special;
 use warpfold_kernel::Val;
 use warpfold_lower::{Job, Nested, Operator, Partial};
@@ -52,9 +52,16 @@ pub(crate) fn fold_range<'h, 'k>(
         total.set(&operator.total(parts.iter().map(|total| total.get())));
         rest.set(&[range.start + part * PARTS]);
     });
+    let streams = nested.streams(walker.job);
     let whole_end = range.end - ((range.end - rest.get()[0]) & (lanes - 1));
-    k.for_loop(rest.get()[0], whole_end, lanes, |first| _ = total.add(item(first + lane)));
-    total.add(operator.make_if((whole_end + lane).lt(range.end), || item(whole_end + lane)));
+    k.for_loop(rest.get()[0], whole_end, lanes, |first| {
+        // Short ranges keep the processor from looking far ahead by itself.
+        streams.iter().for_each(|stream| walker.prefetch(stream.array, stream.start + first));
+        total.add(item(first + lane));
+    });
+    // Masking the lane makes it a plain vector, which compares in one step.
+    let is_left = (walker.lane & (lanes - 1)).lt((range.end - whole_end).cast(I32));
+    total.add(operator.make_if(is_left, || item(whole_end + lane)));
     fold_lanes(walker, &operator, total.get())
 }
 

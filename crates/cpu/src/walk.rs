@@ -103,6 +103,13 @@ impl<'j, 'h, 'k> Walker<'j, 'h, 'k> {
         );
     }
 
+    /// Asks for what lies some way past `position`, in an array that is read in order.
+    pub fn prefetch(&self, array: Array<'k>, position: Val<'k>) {
+        if self.prefetch > 0 {
+            array.prefetch(position + self.prefetch / array.element().size());
+        }
+    }
+
     fn line(
         &self,
         span: Span<'k>,
@@ -117,9 +124,7 @@ impl<'j, 'h, 'k> Walker<'j, 'h, 'k> {
             rest = span.start + part * parts;
             k.for_loop(span.start, span.start + part, self.lanes, |first| {
                 // Several parts keep the processor's own prefetcher busy, and asking as well only slows it.
-                for array in streams.iter().filter(|_| parts == 1 && self.prefetch > 0) {
-                    array.prefetch(first + self.prefetch / array.element().size());
-                }
+                streams.iter().filter(|_| parts == 1).for_each(|&array| self.prefetch(array, first));
                 let first = first + k.special(Special::Thread, I64);
                 visit(Visit::Vectors((0..parts).map(|number| element(first + part * number)).collect()));
             });

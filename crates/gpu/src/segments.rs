@@ -22,8 +22,10 @@ const WARPS: u32 = 4;
 pub(crate) fn schedule<'h>(task: &Task<'h>, segments: &Segments<'h>) -> Result<(), Unsupported> {
     let (nested, shares) = (segments.nested, task.host.declare_size());
     let bytes: usize = nested.fold().items.iter().map(|&item| task.step.types.element(item).size()).sum();
+    // Shared memory is taken from the cache, which a gather needs.
+    let run_bytes = if nested.gathers() { 48 } else { 80 };
     // A run has a bit for each item. It is `pack` times an odd number, so that the lanes' runs start in different banks.
-    let room = (task.tuning.count("segments.run_bytes", 112) / bytes).clamp(1, 28);
+    let room = (task.tuning.count("segments.run_bytes", run_bytes) / bytes).clamp(1, 28);
     let pack = if room >= 4 && copies(nested.traits(), 4) == 4 { 4 } else { 1 };
     let run = pack * ((room / pack - 1) | 1);
     let shape = || BlockShape { sizes: vec![WARPS * WARP], resident: None };

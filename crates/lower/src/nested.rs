@@ -24,6 +24,7 @@ pub struct Nested<'h> {
 pub struct Stream<'k> {
     pub array: Array<'k>,
     pub start: Val<'k>,
+    access: Access,
 }
 
 impl<'h> Nested<'h> {
@@ -72,6 +73,11 @@ impl<'h> Nested<'h> {
         widest.filter(|_| near <= streamed.len()).map_or(1, |size| bytes / size)
     }
 
+    /// Whether neighbouring items read from places that lie far apart.
+    pub fn gathers(&self) -> bool {
+        strides(&self.inner.body.ops, self.inner.index[0]).values().any(|&stride| stride == Stride::Far)
+    }
+
     pub fn operator<'j, 'k>(&self, job: &'j Job<'h, 'k>) -> Operator<'j, 'h, 'k> {
         Operator::new(job, self.fold())
     }
@@ -85,9 +91,11 @@ impl<'h> Nested<'h> {
     /// Those of the element that was entered last.
     pub fn streams<'k>(&self, job: &Job<'_, 'k>) -> Vec<Stream<'k>> {
         job.bind(&[self.place], &[job.k.constant(0i64)]);
+        // What is gathered is worth more in the cache than what is read once.
+        let access = if self.gathers() { Access::Streaming } else { Access::Plain };
         let stream = |load: &Load| {
             let (array, start) = job.locate(load.array, job.position_of(&load.shape, &load.index));
-            Stream { array, start }
+            Stream { array, start, access }
         };
         self.streamed(job.step).into_iter().map(stream).collect()
     }
@@ -121,6 +129,6 @@ impl<'h> Nested<'h> {
 /// Loads `count` neighbours of each stream from `place`, which is aligned to them, and gives each item's share.
 pub fn fetch<'k>(streams: &[Stream<'k>], place: Val<'k>, count: usize) -> Vec<Val<'k>> {
     let packs: Vec<_> =
-        streams.iter().map(|stream| stream.array.load_pack(stream.start + place, count, Access::Plain)).collect();
+        streams.iter().map(|stream| stream.array.load_pack(stream.start + place, count, stream.access)).collect();
     (0..count).flat_map(|offset| packs.iter().map(move |pack| pack[offset])).collect()
 }

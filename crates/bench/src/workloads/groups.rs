@@ -1,7 +1,7 @@
 //! Work along an axis or over segments, and filters.
 
 use super::{Workload, checksum};
-use crate::data::{centred, generate, hash, uniform};
+use crate::data::{centred, generate, hash, uniform, weighted};
 use crate::measure::{Bench, Outcome};
 use warpfold::prelude::*;
 use warpfold::{Error, IntoProgram};
@@ -129,8 +129,9 @@ fn probe(
         |device| device.compile(&program),
         |function, (m, offsets)| function.run(m, offsets),
         |result| -> Result<f64, Error> {
-            assert!(result.to_vec()? == expected, "{} differs from plain Rust", bench.name);
-            checksum(result)
+            let result = result.to_vec()?;
+            assert!(result == expected, "{} differs from plain Rust", bench.name);
+            Ok(weighted(&result, 0, f64::from))
         },
     )
 }

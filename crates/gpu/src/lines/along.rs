@@ -43,8 +43,12 @@ fn long<'h>(task: &Task<'h>, lines: Lines<'h>, nested: Nested<'h>, pace: Pace) -
         each_block(job, job.scalar(lines.count) * groups, |block| {
             let (number, group) = (block / groups, block % groups);
             let line = lines.enter(job, &lines.locate(job, number), number.like(0));
-            let start = ((group * WARPS + thread.warp.cast(I64)) * span).min(len);
-            let team = Team { operator: &operator, size: thread.lane.like(WARP), lane: thread.lane, pace };
+            // Warps that take turns read whole pages together.
+            let (start, span, size, lane) = match pace.commutes && task.tuning.get("lines.turns", 1) == 1 {
+                true => (group * WARPS * span, span * WARPS, BLOCK, thread.id),
+                false => ((group * WARPS + thread.warp.cast(I64)) * span, span, WARP, thread.lane),
+            };
+            let (start, team) = (start.min(len), Team { operator: &operator, size: lane.like(size), lane, pace });
             let item = |place, loaded: &[_]| nested.item(job, place, loaded);
             let of_warp = team.fold(start..(start + span).min(len), line.is_live, &nested.streams(job), item);
             k.when(thread.lane.eq(0), || of_warps.store(thread.warp, &of_warp));

@@ -1,4 +1,5 @@
-//! A team of lanes, a power of two up to a warp, that folds one range of items together.
+//! A team of lanes, a power of two, that folds one range of items together. If the operator commutes, it may span
+//! several warps, and the first lane of each gets that warp's total.
 
 use std::ops::Range;
 use warpfold_ir::ScalarType::{I64, U32};
@@ -19,7 +20,7 @@ pub(crate) struct Pace {
 
 impl Pace {
     /// For the partial results of an earlier kernel.
-    pub const PARTIALS: Self = Self { pack: 1, packs: 8, commutes: false };
+    pub const PARTIALS: Self = Self { pack: 1, packs: 16, commutes: false };
 
     pub fn items(self) -> usize {
         self.pack * self.packs
@@ -85,6 +86,6 @@ impl<'k> Team<'_, '_, '_, 'k> {
                 k.when(self.lane.eq(0), || _ = total.add(of_team));
             }
         });
-        if commutes { operator.fold_lanes(self.lane, self.size, total.get()) } else { total.get() }
+        if commutes { operator.fold_lanes(self.lane, self.size.min(WARP), total.get()) } else { total.get() }
     }
 }

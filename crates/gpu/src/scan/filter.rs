@@ -21,15 +21,16 @@ pub(crate) fn schedule(task: &Task, keep: Value) -> Result<(), Unsupported> {
     let (step, body) = (task.step, &task.step.nest.body);
     let bytes: usize = step.nest.stores.iter().map(|store| step.types.element(store.value).size()).sum();
     let budget =
-        task.tuning.count("filter.tile_bytes", 48 << 10).min(task.limits.shared_bytes_per_block as usize * 3 / 4);
+        task.tuning.count("filter.tile_bytes", 32 << 10).min(task.limits.shared_bytes_per_block as usize * 3 / 4);
     let warps = (budget / bytes / WARP as usize).clamp(1, task.tuning.count("filter.warps", 8).min(32));
     let threads = warps * WARP as usize;
-    let room = (budget / bytes / threads).clamp(1, task.tuning.count("filter.items", 48));
+    let room = (budget / bytes / threads).clamp(1, task.tuning.count("filter.items", 32));
     let at_once = copies(Traits::of(step.nest, body), room.min(4 * BATCH));
     let pack = pack_for(step, body).min(4).min(at_once);
     let (packs, run) = ((at_once / pack).min(BATCH), room / at_once * at_once);
-    let resident = (task.tuning.count("filter.resident", 4) as u32).min(task.limits.threads / threads as u32);
-    let shape = BlockShape { sizes: vec![threads as u32], resident: (bytes <= 16 && at_once > 1).then_some(resident) };
+    let resident = (task.tuning.count("filter.resident", 6) as u32).min(task.limits.threads / threads as u32);
+    let shape =
+        BlockShape { sizes: vec![threads as u32], resident: (bytes <= 8 && at_once == 4 * BATCH).then_some(resident) };
     let (tree, elements) = (Tree::declare(task), threads * run);
     let kernel = task.kernel("filter", shape, |job| {
         let (k, thread) = (job.k, Thread::new(job.k));

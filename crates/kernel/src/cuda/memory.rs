@@ -31,6 +31,12 @@ impl Printer<'_> {
             (Access::Relaxed, &[result]) => {
                 return self.define(result, format_args!("*(volatile {element} *){pointer}"));
             }
+            (Access::Streaming, _) if matches!(from.memory, Memory::Global(_)) && count * element.size() >= 4 => {
+                let words = ["u32", "uint2", "uint4"][(count * element.size() / 4).ilog2() as usize];
+                self.line(format_args!(
+                    "const auto {pack} = wf_bits<wf_pack<{element}, {count}>>(__ldcs((const {words} *){pointer}));"
+                ));
+            }
             (_, &[result]) => return self.define(result, format_args!("*{pointer}")),
             (Access::Relaxed, _) => {
                 let (form, constraint) = relaxed_form(element, count);
