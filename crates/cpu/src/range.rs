@@ -28,7 +28,7 @@ pub(crate) fn fold_range<'h, 'k>(
     range: Range<Val<'k>>,
 ) -> Partial<'k> {
     let (k, operator, lanes) = (walker.k, nested.operator(walker.job), walker.lanes);
-    let (item, lane) = (|place| nested.item(walker.job, place, &[]), k.special(Special::Thread, I64));
+    let (item, lane) = (|place| nested.item(walker.job, place), k.special(Special::Thread, I64));
     let (len, rest) = (range.end - range.start, k.variables(&[range.start]));
     let total = operator.accumulator(operator.empty());
     if !nested.fold().combiner.may_reorder() || lanes == 1 {

@@ -5,6 +5,7 @@
 
 mod lines;
 mod map;
+mod nodes;
 mod reduce;
 mod scan;
 mod scatter;

@@ -46,7 +46,7 @@ pub(crate) fn schedule<'h>(task: &Task<'h>, segments: &Segments<'h>) -> Result<(
             let operator = &nested.operator(job);
             let team = Team { operator, size: thread.lane.like(WARP), lane: thread.lane, pace: Pace::PARTIALS };
             segments.finish_deferred(job, number, thread.lane.eq(0), |tails, range| {
-                team.fold(range, job.k.constant(true), &[], |share, _| tails.load(share))
+                team.fold_partials(range, job.k.constant(true), |share| tails.load(share))
             });
         });
     })?;
@@ -162,21 +162,18 @@ impl<'j, 'h, 'k> Walk<'j, 'h, 'k> {
             let batch = if copies(nested.traits(), 32) >= self.run { packs } else { 1 };
             k.for_unrolled(0, lane.like(self.tile_len()), batch * step, 1, |from| {
                 let offsets: Vec<_> = (0..batch).map(|number| from + lane * pack + number * step).collect();
-                let places: Vec<_> = offsets.iter().map(|offset| tile + offset.cast(I64)).collect();
-                let loaded: Vec<_> = places.iter().map(|&place| fetch(&streams, place, pack)).collect();
-                for ((offset, place), loaded) in offsets.into_iter().zip(places).zip(loaded) {
-                    let item = |within: usize| {
-                        nested.item(job, place + within, &loaded[within * streams.len()..][..streams.len()])
-                    };
-                    keep(offset, &(0..pack).map(item).collect::<Vec<_>>());
-                }
+                let firsts = || offsets.iter().map(|offset| tile + offset.cast(I64));
+                let loaded: Vec<_> = firsts().flat_map(|first| fetch(&streams, first, pack)).collect();
+                let places: Vec<_> = firsts().flat_map(|first| (0..pack).map(move |within| first + within)).collect();
+                let items = nested.items(job, &places, &loaded);
+                offsets.iter().zip(items.chunks(pack)).for_each(|(&offset, items)| keep(offset, items));
             });
         };
         let partial = || {
             k.for_unrolled(lane, lane.like(self.tile_len()), WARP, 1, |offset| {
                 let place = tile + offset.cast(I64);
                 let is_in = place.ge(elements.start) & place.lt(elements.end);
-                keep(offset, &[self.operator.make_if(is_in, || nested.item(job, place, &[]))]);
+                keep(offset, &[self.operator.make_if(is_in, || nested.item(job, place))]);
             });
         };
         k.branch(tile.ge(elements.start) & (tile + self.tile_len()).le(elements.end), whole, partial);

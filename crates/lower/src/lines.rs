@@ -137,11 +137,13 @@ impl<'h> Lines<'h> {
         Line { element, is_live }
     }
 
-    fn item<'k>(&self, job: &Job<'h, 'k>, line: &Line<'k>, place: Val<'k>) -> Partial<'k> {
+    fn items<'k>(&self, job: &Job<'h, 'k>, line: &Line<'k>, places: &[Val<'k>]) -> Vec<Partial<'k>> {
         match self.kind {
-            Kind::Reduced(nested) => nested.item(job, place, &[]),
+            Kind::Reduced(nested) => nested.items(job, places, &[]),
             Kind::Scanned { axis, stride } => {
-                Partial::of(job.item(&moved(&line.element, axis, place, place * job.scalar(stride))))
+                let item =
+                    |&place| Partial::of(job.item(&moved(&line.element, axis, place, place * job.scalar(stride))));
+                places.iter().map(item).collect()
             }
         }
     }
@@ -156,8 +158,7 @@ impl<'h> Lines<'h> {
         sinks: bool,
     ) -> Partial<'k> {
         let (operator, mut sunk) = (self.operator(job), Vec::new());
-        let items: Vec<_> = places.iter().map(|&place| self.item(job, line, place)).collect();
-        for (&place, item) in places.iter().zip(items) {
+        for (&place, item) in places.iter().zip(self.items(job, line, places)) {
             let through = operator.combine(&total, &item);
             let before = std::mem::replace(&mut total, through);
             if let (Kind::Scanned { axis, stride }, Some(scan), true) = (self.kind, job.nest.scan(), sinks) {

@@ -100,15 +100,38 @@ impl<'h> Nested<'h> {
         self.streamed(job.step).into_iter().map(stream).collect()
     }
 
-    /// The item at `place`. `loaded` holds its element of each stream, or is empty.
-    pub fn item<'k>(&self, job: &Job<'_, 'k>, place: Val<'k>, loaded: &[Val<'k>]) -> Partial<'k> {
-        let streamed = self.streamed(job.step).into_iter().take(loaded.len()).map(|load| load.result);
+    /// The items at `places`. `loaded` holds each one's element of each stream, or is empty.
+    pub fn items<'k>(&self, job: &Job<'_, 'k>, places: &[Val<'k>], loaded: &[Val<'k>]) -> Vec<Partial<'k>> {
+        let (ops, each) = (&self.inner.body.ops, loaded.len() / places.len());
+        let streamed = self.streamed(job.step).into_iter().take(each).map(|load| load.result);
         let given: Vec<_> = [self.place, self.inner.body.token].into_iter().chain(streamed).collect();
-        job.bind(&given, &[&[place, job.k.constant(true)], loaded].concat());
-        job.sees_others.set(false);
         let is_given = |op: &Op| matches!(op, Op::Load(_) | Op::Scalar { .. }) && given.contains(&op.results()[0]);
-        self.inner.body.ops.iter().filter(|op| !is_given(op)).for_each(|op| job.op(op));
-        Partial::of(job.get_all(&self.fold().items))
+        // A report is a branch, which no load is moved across. In straight code the reports can wait, in order.
+        let (is_straight, mut checks) = (ops.iter().all(|op| op.count() == 1), Vec::new());
+        job.sees_others.set(false);
+        let item = |(number, &place): (usize, &Val<'k>)| {
+            job.bind(&given, &[&[place, job.k.constant(true)], &loaded[number * each..][..each]].concat());
+            for op in ops.iter().filter(|op| !is_given(op)) {
+                match op {
+                    Op::Check { result, token, holds, .. } if is_straight => {
+                        checks.push((op, job.get_all(&op.free_values())));
+                        job.bind(&[*result], &[job.get(*token) & job.get(*holds)]);
+                    }
+                    _ => job.op(op),
+                }
+            }
+            Partial::of(job.get_all(&self.fold().items))
+        };
+        let items = places.iter().enumerate().map(item).collect();
+        for (check, operands) in checks {
+            job.bind(&check.free_values(), &operands);
+            job.op(check);
+        }
+        items
+    }
+
+    pub fn item<'k>(&self, job: &Job<'_, 'k>, place: Val<'k>) -> Partial<'k> {
+        self.items(job, &[place], &[]).remove(0)
     }
 
     /// Runs the rest of the element that was entered last, given the total of its items.

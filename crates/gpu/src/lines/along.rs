@@ -30,7 +30,7 @@ fn short<'h>(task: &Task<'h>, lines: Lines<'h>, nested: Nested<'h>, pace: Pace) 
     let size = team_for(task.host, lines.len, task.tuning.count("lines.lane_items", pace.items()));
     by_teams(task, "reduce_short_rows", lines, size, pace, |job, team, _, is_live| {
         let len = job.scalar(lines.len);
-        team.fold(len.like(0)..len, is_live, &nested.streams(job), |place, loaded| nested.item(job, place, loaded))
+        team.fold(len.like(0)..len, is_live, &nested.streams(job), |places, loaded| nested.items(job, places, loaded))
     })
 }
 
@@ -49,8 +49,8 @@ fn long<'h>(task: &Task<'h>, lines: Lines<'h>, nested: Nested<'h>, pace: Pace) -
                 false => ((group * WARPS + thread.warp.cast(I64)) * span, span, WARP, thread.lane),
             };
             let (start, team) = (start.min(len), Team { operator: &operator, size: lane.like(size), lane, pace });
-            let item = |place, loaded: &[_]| nested.item(job, place, loaded);
-            let of_warp = team.fold(start..(start + span).min(len), line.is_live, &nested.streams(job), item);
+            let items = |places: &[_], loaded: &[_]| nested.items(job, places, loaded);
+            let of_warp = team.fold(start..(start + span).min(len), line.is_live, &nested.streams(job), items);
             k.when(thread.lane.eq(0), || of_warps.store(thread.warp, &of_warp));
             k.barrier(Scope::Block);
             k.when(thread.id.eq(0), || {

@@ -5,6 +5,7 @@
 
 mod across;
 mod along;
+mod scan;
 pub(crate) mod team;
 
 use crate::{MAX_GRID, Task, Thread};
@@ -21,7 +22,8 @@ const BLOCK: u32 = 256;
 pub(crate) fn schedule<'h>(task: &Task<'h>, lines: Lines<'h>) -> Result<(), Unsupported> {
     match lines.best_along() {
         Some(nested) => along::schedule(task, lines, nested),
-        None => across::schedule(task, lines),
+        None if lines.is_scan() => scan::schedule(task, lines),
+        None => across::reduce(task, lines),
     }
 }
 
@@ -101,7 +103,7 @@ fn finish_partials<'h>(task: &Task<'h>, partials: &Partials<'h>) -> Result<(), U
         let size = team_for(task.host, partials.groups, Pace::PARTIALS.items());
         by_teams(task, "reduce_groups", partials.lines, size, Pace::PARTIALS, |job, team, number, is_live| {
             let (groups, totals) = (job.scalar(partials.groups), partials.arrays(job));
-            team.fold(groups.like(0)..groups, is_live, &[], |group, _| totals.load(partials.place(job, number, group)))
+            team.fold_partials(groups.like(0)..groups, is_live, |group| totals.load(partials.place(job, number, group)))
         })
     };
     task.host.branch(partials.groups.le(1), || Ok(()), finish)

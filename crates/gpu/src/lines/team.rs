@@ -42,14 +42,24 @@ pub(crate) struct Team<'o, 'j, 'h, 'k> {
 }
 
 impl<'k> Team<'_, '_, '_, 'k> {
+    /// [`Team::fold`] of partial results.
+    pub fn fold_partials(
+        &self,
+        range: Range<Val<'k>>,
+        is_live: Val<'k>,
+        load: impl Fn(Val<'k>) -> Partial<'k>,
+    ) -> Partial<'k> {
+        self.fold(range, is_live, &[], |places, _| places.iter().map(|&place| load(place)).collect())
+    }
+
     /// Gives the first lane the total of `range`, or nothing unless it `is_live`. The range is whole packs, and is the
-    /// same throughout the warp. `item` gets a place, and what `streams` hold there.
+    /// same throughout the warp. `items` gets places, and what `streams` hold there.
     pub fn fold(
         &self,
         range: Range<Val<'k>>,
         is_live: Val<'k>,
         streams: &[Stream<'k>],
-        item: impl Fn(Val<'k>, &[Val<'k>]) -> Partial<'k>,
+        items: impl Fn(&[Val<'k>], &[Val<'k>]) -> Vec<Partial<'k>>,
     ) -> Partial<'k> {
         let (k, operator, Pace { pack, packs, commutes }) = (self.lane.builder(), self.operator, self.pace);
         let (step, total) = (self.size * self.pace.items(), operator.accumulator(operator.empty()));
@@ -66,10 +76,8 @@ impl<'k> Team<'_, '_, '_, 'k> {
                     .map(|number| k.update_if(is_in(number), &blank, || fetch(streams, place(number), pack)))
                     .collect();
                 operator.total(loaded.iter().enumerate().map(|(number, loaded)| {
-                    let item = |within: usize| {
-                        item(place(number) + within, &loaded[within * streams.len()..][..streams.len()])
-                    };
-                    operator.make_if(is_in(number), || operator.total((0..pack).map(item)))
+                    let places: Vec<_> = (0..pack).map(|within| place(number) + within).collect();
+                    operator.make_if(is_in(number), || operator.total(items(&places, loaded)))
                 }))
             };
             let own = operator.accumulator(operator.empty());

@@ -60,7 +60,7 @@ pub(crate) fn schedule(task: &Task, keep: Value) -> Result<(), Unsupported> {
         let count = packer.end.get()[0] - part;
         let of_lane = Partial::of(vec![thread.lane.eq(WARP - 1).select(count, 0).cast(I64)]);
         let place =
-            prefix_of_run(job, thread, warps as u32, of_lane, &LookBack::new(job, thread, tree, number)).values[0];
+            prefix_of_run(job, thread, warps as u32, of_lane, &LookBack::new(job, thread, &tree, number)).values[0];
         let skew = place.cast(U32) % WARP;
         k.for_unrolled(thread.lane, count + skew, WARP, 4, |offset| {
             k.when(offset.ge(skew), || {

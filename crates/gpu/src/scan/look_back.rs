@@ -5,53 +5,39 @@
 //! ends a group publishes the group's total. At level 0 it does so before it waits for any other level, or each group
 //! would wait for the one before; higher groups end too far apart for that to matter.
 //!
-//! A node is written once, as words that each hold 4 bytes of the total and a tag, so it needs no fence at any width.
 //! Nodes lie apart: packed densely, the polling of neighbours slows a scan by a tenth.
 
-use crate::{Task, Thread};
-use warpfold_ir::ScalarType::{self, I64, U32, U64};
+use crate::{Task, Thread, nodes::Nodes};
+use warpfold_ir::ScalarType::U32;
 use warpfold_ir::UnaryOp;
-use warpfold_ir::kernel::{Access, Length, Scope, Special, WARP};
-use warpfold_kernel::{Array, Val};
+use warpfold_ir::kernel::{Length, Scope, Special, WARP};
+use warpfold_kernel::Val;
 use warpfold_lower::{Job, Partial, PartialArrays};
-use warpfold_plan::{Buffer, HostVal};
+use warpfold_plan::HostVal;
 
-const TAG: u64 = 1 << 32;
 const NODE_WORDS: usize = 8;
 /// The bits of a tile's number that name its node among its siblings.
 const DIGIT: u32 = WARP.ilog2();
 const MAX_LEVELS: u32 = u32::BITS.div_ceil(DIGIT);
 
-fn words_in(bytes: usize) -> usize {
-    bytes.div_ceil(4)
-}
-
 /// The memory of the tree.
-#[derive(Clone, Copy)]
-pub(super) struct Tree {
-    words: Buffer,
-    /// In words, from one node to the next.
-    stride: usize,
-}
+pub(super) struct Tree(Nodes);
 
 impl Tree {
     pub fn declare(task: &Task) -> Self {
-        let words: usize = task.step.item_sizes().map(words_in).sum();
-        Self { words: task.host.declare(U64), stride: words.next_multiple_of(NODE_WORDS) }
+        Self(Nodes::declare(task.step, task.host, task.step.nest.fold.as_ref().expect("the nest folds"), NODE_WORDS))
     }
 
-    pub fn allocate<'h>(self, task: &Task<'h>, tiles: HostVal<'h>) {
+    pub fn allocate<'h>(&self, task: &Task<'h>, tiles: HostVal<'h>) {
         // Only whole groups have a node above them, and the last tile publishes nothing.
-        task.host.allocate_zeros(self.words, (tiles - 1 + tiles / i64::from(WARP - 1)) * self.stride as i64);
+        self.0.allocate(task.host, tiles - 1 + tiles / i64::from(WARP - 1));
     }
 }
 
 pub(super) struct LookBack<'j, 'h, 'k> {
     job: &'j Job<'h, 'k>,
     thread: Thread<'k>,
-    nodes: Array<'k>,
-    stride: usize,
-    types: Vec<ScalarType>,
+    nodes: &'j Nodes,
     tile: Val<'k>,
     last_tile: Val<'k>,
     /// How many levels hold earlier siblings, and the total of those at each.
@@ -60,20 +46,28 @@ pub(super) struct LookBack<'j, 'h, 'k> {
 }
 
 impl<'j, 'h, 'k> LookBack<'j, 'h, 'k> {
-    pub fn new(job: &'j Job<'h, 'k>, thread: Thread<'k>, tree: Tree, tile: Val<'k>) -> Self {
+    pub fn new(job: &'j Job<'h, 'k>, thread: Thread<'k>, tree: &'j Tree, tile: Val<'k>) -> Self {
         let (operator, last_tile) = (job.operator(), job.k.special(Special::GridSize, U32) - 1);
         let levels = (tile.like(u32::BITS) - tile.apply(UnaryOp::LeadingZeros)).div_ceil(DIGIT);
-        let (nodes, siblings) = (job.buffer(tree.words), operator.shared(Length::Fixed(MAX_LEVELS)));
-        Self { job, thread, nodes, stride: tree.stride, types: operator.types(), tile, last_tile, levels, siblings }
+        Self {
+            job,
+            thread,
+            nodes: &tree.0,
+            tile,
+            last_tile,
+            levels,
+            siblings: operator.shared(Length::Fixed(MAX_LEVELS)),
+        }
     }
 
     /// For the whole block, up to a barrier: publishes the tile's `total`, which thread 0 has, and reads every level.
     pub fn gather(&self, warps: u32, total: &Partial<'k>) {
         let (k, operator, Thread { id, lane, warp, .. }) = (self.job.k, self.job.operator(), self.thread);
-        k.when(id.eq(0) & self.tile.lt(self.last_tile), || self.publish(self.tile, &total.values));
+        k.when(id.eq(0) & self.tile.lt(self.last_tile), || self.nodes.publish(self.job, self.tile, &total.values));
         k.for_unrolled(warp, self.levels, warps, 1, |level| {
             let (own, earlier) = (self.node_at(level), (self.tile >> (level * DIGIT)) % WARP);
-            let sibling = operator.make_if(lane.lt(earlier), || Partial::of(self.wait_for(own - earlier + lane)));
+            let sibling =
+                operator.make_if(lane.lt(earlier), || Partial::of(self.nodes.wait_for(self.job, own - earlier + lane)));
             k.barrier(Scope::Warp);
             let of_siblings = operator.fold_lanes(lane, WARP, sibling);
             k.when(lane.eq(0), || {
@@ -109,7 +103,7 @@ impl<'j, 'h, 'k> LookBack<'j, 'h, 'k> {
     /// Publishes the node above `level`, if this is the last tile under it.
     fn publish_group(&self, level: Val<'k>, total: impl FnOnce() -> Partial<'k>) {
         let ends = (!self.tile).apply(UnaryOp::TrailingZeros).ge((level + 1) * DIGIT) & self.tile.lt(self.last_tile);
-        self.job.k.when(ends, || self.publish(self.node_at(level + 1), &total().values));
+        self.job.k.when(ends, || self.nodes.publish(self.job, self.node_at(level + 1), &total().values));
     }
 
     /// The number of the node that lies over this tile at `level`.
@@ -119,40 +113,5 @@ impl<'j, 'h, 'k> LookBack<'j, 'h, 'k> {
             .k
             .for_unrolled(0, level, 1, 1, |below| node.set(&[node.get()[0] + (self.last_tile >> (below * DIGIT))]));
         node.get()[0]
-    }
-
-    fn start_of(&self, node: Val<'k>) -> Val<'k> {
-        node.cast(I64) * self.stride
-    }
-
-    fn publish(&self, node: Val<'k>, values: &[Val<'k>]) {
-        let words = values.iter().flat_map(|&value| {
-            let bits = value.bitcast(value.ty().unsigned()).cast(U64);
-            [(bits & u32::MAX) | TAG, (bits >> 32) | TAG].into_iter().take(words_in(value.ty().size()))
-        });
-        let start = self.start_of(node);
-        for (pair, words) in words.collect::<Vec<_>>().chunks(2).enumerate() {
-            self.nodes.store_pack(start + 2 * pair, words, Access::Relaxed);
-        }
-    }
-
-    fn wait_for(&self, node: Val<'k>) -> Vec<Val<'k>> {
-        let (k, start, count) =
-            (self.job.k, self.start_of(node), self.types.iter().map(|ty| words_in(ty.size())).sum());
-        let seen = k.variables(&k.zeros(&vec![U64; count]));
-        let is_incomplete = || {
-            let pair = |word: usize| self.nodes.load_pack(start + word, (count - word).min(2), Access::Relaxed);
-            let words: Vec<_> = (0..count).step_by(2).flat_map(pair).collect();
-            seen.set(&words);
-            (words.into_iter().reduce(|a, b| a & b).expect("a fold has a field") & TAG).eq(0)
-        };
-        k.while_loop(is_incomplete, || k.pause());
-        let mut words = seen.get().into_iter();
-        let mut next = || words.next().expect("there is a word for every 4 bytes") & u32::MAX;
-        let field = |&ty: &ScalarType| {
-            let bits = if ty.size() == 8 { next() | (next() << 32) } else { next() };
-            bits.cast(ty.unsigned()).bitcast(ty)
-        };
-        self.types.iter().map(field).collect()
     }
 }

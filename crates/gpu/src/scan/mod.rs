@@ -47,7 +47,7 @@ pub(crate) fn schedule(task: &Task) -> Result<(), Unsupported> {
             thread,
             layout.threads / WARP,
             of_run,
-            &LookBack::new(job, thread, tree, number),
+            &LookBack::new(job, thread, &tree, number),
         ));
         job.k.barrier(Scope::Warp);
         tile.sink();
@@ -59,6 +59,7 @@ pub(crate) fn schedule(task: &Task) -> Result<(), Unsupported> {
     Ok(())
 }
 
+/// The block's number, in the order in which blocks start.
 pub(crate) fn take_ticket<'k>(job: &Job<'_, 'k>, thread: Thread<'k>) -> Val<'k> {
     let (k, ticket) = (job.k, job.k.shared(U32, Length::Fixed(1)));
     k.when(thread.id.eq(0), || {
