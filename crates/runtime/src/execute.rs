@@ -1,5 +1,6 @@
 //! Runs a Plan's instructions. It decides nothing: every choice is in the Plan.
 
+use crate::arithmetic::compute;
 use crate::array::{Array, Contents};
 use crate::driver::{Access, Action, Operand};
 use crate::memory::{Kind, Memory};
@@ -98,8 +99,7 @@ impl Call<'_> {
                 Instr::Const { result, value } => self.registers[result.0] = *value,
                 Instr::Copy { result, source } => self.registers[result.0] = self.registers[source.0],
                 Instr::Compute { result, op, operands } => {
-                    let value = |position: usize| self.registers[operands[position.min(operands.len() - 1)].0];
-                    self.registers[result.0] = op.eval(&[value(0), value(1), value(2)]);
+                    self.registers[result.0] = compute(*op, operands, &self.registers)
                 }
                 _ => self.step(instr)?,
             }

@@ -2,6 +2,7 @@
 //!
 //! This crate is internal to `warpfold` and has no stable API.
 
+mod arithmetic;
 mod array;
 mod cache;
 mod device;

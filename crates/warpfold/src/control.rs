@@ -23,7 +23,8 @@ pub fn cond<V: Value>(test: impl Operand<bool>, then: impl FnOnce() -> V, otherw
 
 /// Replaces `state` with `step(state)` for as long as `test(state)` holds, which may be never.
 ///
-/// The new state is computed wholly from the old one. Tensors in it may change shape from step to step.
+/// The new state is computed wholly from the old one. Tensors in it may change shape from step to step. Each
+/// state's memory is reused once it is replaced, and a scatter or a [`with`](crate::Tensor::with) changes it in place.
 ///
 /// ```
 /// # use warpfold::prelude::*;
@@ -45,7 +46,8 @@ pub fn while_loop<S: Value>(state: S, test: impl FnOnce(S) -> Val<bool>, step: i
 
 /// Replaces `state` with `step(i, state)` for each `i` of `span` in turn.
 ///
-/// An empty range, or a count that is not positive, leaves the state as it is.
+/// An empty range, or a count that is not positive, leaves the state as it is. The state is treated as in
+/// [`while_loop`], but there is no test for the host to wait for, so short steps on a GPU cost several times less.
 ///
 /// ```
 /// # use warpfold::prelude::*;

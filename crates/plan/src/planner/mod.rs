@@ -3,13 +3,14 @@
 //! A scalar lives on the host if the host needs it or has its operands. Otherwise it depends on a total that is still
 //! on the device, and is *deferred*: the kernels that use it compute it themselves, so the host never waits for it.
 
+mod block;
 mod control;
 mod step;
 
 use crate::placement::{Placement, always_fires, steers_arrays, walks_arrays};
 use crate::{Buffer, Effort, Host, HostVal, Input, Instr, Plan, Slot, Target, Unsupported, for_host, presets, release};
 use rustc_hash::FxHashSet;
-use warpfold_ir::graph::{Block, Graph, Load, Op, Type, Types, Value};
+use warpfold_ir::graph::{Graph, Load, Op, Type, Types, Value};
 use warpfold_ir::{BinaryOp, Scalar, UnaryOp};
 
 /// The most operations that a kernel repeats to get one deferred scalar. More become a step of their own.
@@ -133,28 +134,6 @@ impl<'a> Planner<'a> {
 
     fn is_true(&self, token: Value) -> bool {
         matches!(self.home(token), Home::Ready(Input::Constant(value)) if value.is_true())
-    }
-
-    fn block(&mut self, block: &'a Block) -> Outcome {
-        self.settle(block.token, Input::Constant(true.into()));
-        // A deferred read of an array would keep it from being changed in place, so such reads are made at once.
-        let mut early = Vec::new();
-        for op in &block.ops {
-            let is_step = matches!(op, Op::Nest(_)) || steers_arrays(op, &self.types);
-            let operands = if is_step { Vec::new() } else { op.free_values() };
-            if is_step || operands.iter().any(|operand| self.homes[operand.index()].is_none()) {
-                self.serial_step(&std::mem::take(&mut early))?;
-            }
-            if operands.iter().any(|operand| self.placement.overwritten[operand.index()])
-                && !walks_arrays(op)
-                && !self.is_for_host(op)
-            {
-                early.push(op);
-            } else {
-                self.op(op)?;
-            }
-        }
-        self.serial_step(&early)
     }
 
     fn is_for_host(&self, op: &Op) -> bool {

@@ -24,6 +24,9 @@ pub trait Argument<V: Value> {
     fn push_data(argument: Self, call: &mut Call) -> Result<(), Error>;
 }
 
+/// Room for this many spares most calls the cost of growing a list.
+const USUAL_SLOTS: usize = 16;
+
 /// The arguments of one call so far, in the order of the program's slots.
 pub struct Call<'a> {
     site: Site,
@@ -33,7 +36,7 @@ pub struct Call<'a> {
 
 impl<'a> Call<'a> {
     pub(super) fn new(site: Site, engine: &'a Engine) -> Self {
-        Self { site, engine, data: Vec::new() }
+        Self { site, engine, data: Vec::with_capacity(USUAL_SLOTS) }
     }
 
     fn element<T: Element>(&mut self, element: T) -> Result<(), Error> {
@@ -129,16 +132,17 @@ impl<T: Element, S: AsRef<[T]>, const D: usize> Argument<Tensor<T, D>> for (S, [
 
 impl<T: Element, const D: usize> Argument<Tensor<T, D>> for Buffer<T, D> {
     fn push_data(buffer: Self, call: &mut Call) -> Result<(), Error> {
-        call.check_owner(&buffer.fields)?;
-        call.extents(&buffer.shape());
-        call.data.extend(buffer.fields.into_iter().map(Datum::Array));
-        Ok(())
+        // This owner is gone before the call runs, so the call may be the only one.
+        Argument::<Tensor<T, D>>::push_data(&buffer, call)
     }
 }
 
 impl<T: Element, const D: usize> Argument<Tensor<T, D>> for &Buffer<T, D> {
     fn push_data(buffer: Self, call: &mut Call) -> Result<(), Error> {
-        Argument::<Tensor<T, D>>::push_data(buffer.clone(), call)
+        call.check_owner(&buffer.fields)?;
+        call.extents(&buffer.shape());
+        call.data.extend(buffer.fields.iter().cloned().map(Datum::Array));
+        Ok(())
     }
 }
 

@@ -38,6 +38,15 @@ fn only_independent_work_takes_further_streams() -> Outcome {
 }
 
 #[test]
+fn the_host_starts_every_branch_before_it_waits_for_one() -> Outcome {
+    let device = open(DeviceKind::Simulator, &[]);
+    let means = device
+        .compile(|xs: Vector<i32>, n: Val<i64>| [n, n + 1].map(|n| churn(xs, n).sum() / xs.len().cast::<i32>()))?;
+    assert_eq!((means.run(&[1, 3], 1)?, device.statistics().streams), ([11, 56], 2));
+    Ok(())
+}
+
+#[test]
 fn a_branch_reports_its_failure_through_every_result() -> Outcome {
     let trial = Trial::new(|xs: Vector<i32>, ys: Vector<i32>, n: Val<i64>| [xs, ys].map(|zs| churn(6 / zs, n)));
     trial.each(|f| {
