@@ -10,7 +10,8 @@ use warpfold::{Boundary, prelude::*};
 pub const WORKLOADS: &[Workload] = &[("tiny", tiny)];
 
 pub const PROBES: &[Workload] = &[
-    ("branches", branches),
+    ("branches", |bench| branches(bench, scramble)),
+    ("loop_branches", |bench| branches(bench, scramble_in_steps)),
     ("stencil_steps", stencil_steps),
     ("while_steps", while_steps),
     ("update_steps", update_steps),
@@ -43,15 +44,21 @@ fn scramble(xs: Vector<u32>, rounds: Val<i64>, factor: u32) -> Vector<u32> {
     xs.map(|x| for_loop(rounds, x, |_, x| (x ^ (x >> 7)) * factor))
 }
 
+/// The same work as a loop of short kernels.
+fn scramble_in_steps(xs: Vector<u32>, rounds: Val<i64>, factor: u32) -> Vector<u32> {
+    const ROUNDS_EACH: i64 = 200;
+    for_loop(rounds / ROUNDS_EACH, xs, |_, xs| scramble(xs, val(ROUNDS_EACH), factor))
+}
+
 fn scrambled_sum(xs: &[u32], rounds: usize, factor: u32) -> u32 {
     let scramble = |position| (0..rounds).fold(xs[position], |x: u32, _| (x ^ x >> 7).wrapping_mul(factor));
     generate(xs.len(), scramble).into_iter().fold(0, u32::wrapping_add)
 }
 
 /// Two branches that share a producer, each alone and then together.
-fn branches(bench: &Bench) -> Outcome {
-    let (xs, rounds) = (generate(2048, |position| hash(position, 1)), bench.pick(100_000, 10_000, 30));
-    let branch = |xs, rounds, factor| scramble(xs, rounds, factor).materialize().sum();
+fn branches(bench: &Bench, work: fn(Vector<u32>, Val<i64>, u32) -> Vector<u32>) -> Outcome {
+    let (xs, rounds) = (generate(2048, |position| hash(position, 1)), bench.pick(100_000, 10_000, 400));
+    let branch = |xs, rounds, factor| work(xs, rounds, factor).materialize().sum();
     let expected = [3, 5].map(|factor| scrambled_sum(&xs, rounds, factor));
     bench.report(|device| {
         let (xs, mut alone_ms) = (device.upload(&xs)?, 0.0);

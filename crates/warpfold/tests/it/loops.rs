@@ -1,7 +1,9 @@
 //! Loops and branches over arrays, and updates in place.
 
-use crate::trial::{Trial, numbers};
+use crate::trial::{SHRUNKEN, Trial, numbers};
 use crate::{Outcome, kinds, on_every_device, open};
+use rand::rngs::SmallRng;
+use rand::{Rng, SeedableRng};
 use warpfold::prelude::*;
 use warpfold::{DeviceKind, Error, IntoProgram, strided};
 
@@ -215,4 +217,61 @@ fn a_long_iteration_takes_flat_memory() -> Outcome {
         assert!(statistics.peak_bytes <= 2 * 8000 + 100 && statistics.live_bytes == 0, "{statistics:?} on {kind}");
     }
     Ok(())
+}
+
+type Mix = ([Vector<i32>; 3], [Val<i32>; 2]);
+
+/// Takes random steps that read and replace any part of a state, whose vectors have one length of 4 or more.
+fn mix(rng: &mut SmallRng, depth: u32, (mut vectors, mut scalars): Mix) -> Mix {
+    for _ in 0..rng.random_range(1..6) {
+        let [xs, ys] = [(); 2].map(|()| vectors[rng.random_range(0..3)]);
+        let [a, b] = [(); 2].map(|()| scalars[rng.random_range(0..2)]);
+        let (vector, scalar) = (rng.random_range(0..3), rng.random_range(0..2));
+        match rng.random_range(0..if depth == 0 { 9 } else { 13 }) {
+            0 => vectors[vector] = xs.with(a & 3, b + ys.get(1)),
+            1 => vectors[vector] = xs.with_slice(1..3, ys.slice(..2) + a).with_slice(..2, xs.slice(2..4)),
+            2 => vectors[vector] = xs.scatter_with(ys.take(3).map(|y| y & 3), xs.take(3), |x, y| x + y),
+            3 => vectors[vector] = xs.scatter(Vector::range(xs.len()), ys.reverse()),
+            4 => vectors[vector] = xs * 3 + ys.reverse() + a,
+            5 => vectors.swap(vector, 0),
+            6 => scalars[scalar] = xs.get(a & 3),
+            7 => scalars[scalar] = xs.sum() ^ a,
+            8 => scalars[scalar] = a * 5 + b / (a | 1),
+            9 | 10 => {
+                (vectors, scalars) =
+                    for_loop(rng.random_range(0..3), (vectors, scalars), |_, state| mix(rng, depth - 1, state))
+            }
+            11 => {
+                let step = |(left, state): (Val<i32>, Mix)| (left - 1, mix(rng, depth - 1, state));
+                (vectors, scalars) = while_loop((a & 1, (vectors, scalars)), |(left, _)| left.ge(0), step).1;
+            }
+            _ => {
+                let (test, mut other) =
+                    (if rng.random() { (a & 1).eq(0) } else { xs.len().gt(5) }, SmallRng::from_rng(rng));
+                let state = (vectors, scalars);
+                (vectors, scalars) = cond(test, || mix(rng, depth - 1, state), || mix(&mut other, depth - 1, state));
+            }
+        }
+    }
+    (vectors, scalars)
+}
+
+/// On the simulator alone: the plans are what is tested, and it needs no compiler.
+#[test]
+fn random_updates_branches_and_loops_agree() {
+    let simulator = [open(DeviceKind::Simulator, SHRUNKEN)];
+    for seed in 0..60 {
+        let trial = Trial::on(&simulator, |xs: Vector<i32>, a: Val<i32>| {
+            let rng = &mut SmallRng::seed_from_u64(seed);
+            let state = mix(rng, 2, ([xs, xs + 1, xs], [a, val(2)]));
+            let (vectors, scalars) = mix(rng, 1, state);
+            (vectors[0], vectors[1] + scalars[0], if seed % 2 == 0 { scalars[1] } else { a })
+        });
+        for len in [4, 37] {
+            trial.agree((seed, len), |f| {
+                let (xs, ys, a) = f.run(numbers(seed, len, -99..99), 7)?;
+                Ok((xs.to_vec()?, ys.to_vec()?, a))
+            });
+        }
+    }
 }
