@@ -3,9 +3,9 @@
 //! The lanes go along a line or across lines, whichever is contiguous. Where lines are few, each is cut into parts,
 //! whose totals a second kernel folds in order; a scan then reads its input again, to scan each part from its prefix.
 
-use crate::Task;
 use crate::range::{each_ticket, fold_range};
 use crate::walk::{Span, Walker};
+use crate::{Task, map};
 use warpfold_ir::kernel::Length;
 use warpfold_kernel::Val;
 use warpfold_lower::{Job, Line, Lines, Nested, Partial, PartialBuffers};
@@ -51,8 +51,10 @@ pub(crate) fn schedule<'h>(task: &Task<'h>, lines: Lines<'h>) -> Result<(), Unsu
     };
     let cut = Cut::new(task, lines, width.min(lines.width), lines.count / lines.width * lines.width.div_ceil(width));
     if !lines.is_scan() {
-        cut.across(widest, false)?;
-        return cut.unless_whole(|| cut.fold_parts());
+        // Running totals need no memory if each lane can take its line in one go.
+        let is_plain = cut.parts.le(1) & lines.len.le(if lines.are_stored() { DEPTH } else { i64::MAX });
+        let in_tiles = || cut.across(widest, false).and_then(|()| cut.unless_whole(|| cut.fold_parts()));
+        return task.host.branch(is_plain, || map::schedule(task), in_tiles);
     }
     cut.unless_whole(|| cut.across(widest, false).and_then(|()| cut.fold_parts()))?;
     cut.across(widest, true)

@@ -14,7 +14,8 @@ pub(crate) fn schedule<'h>(task: &Task<'h>, segments: &Segments<'h>) -> Result<(
     let kernel = task.kernel("reduce_segments", |walker| {
         let (k, job, operator) = (walker.k, walker.job, nested.operator(walker.job));
         each_ticket(job, job.scalar(shares), job.size.like(1), |number| {
-            let share = segments.share(job, number, segments.search(job, number), segments.search(job, number + 1));
+            let search = |number| segments.search(job, number, (k.constant(0i64), 1), |flag| flag);
+            let share = segments.share(job, number, search(number), search(number + 1));
             let tail = operator.accumulator(operator.empty());
             k.for_loop(share.segments.start, (share.segments.end + 1).min(job.size), 1, |number| {
                 let segment = segments.enter(job, number);

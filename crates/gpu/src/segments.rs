@@ -18,6 +18,7 @@ use warpfold_lower::{Job, Operator, Partial, PartialArrays, Segment, Segments, S
 use warpfold_plan::{HostVal, Unsupported};
 
 const WARPS: u32 = 4;
+const HALF: u32 = WARP / 2;
 
 pub(crate) fn schedule<'h>(task: &Task<'h>, segments: &Segments<'h>) -> Result<(), Unsupported> {
     let (nested, shares) = (segments.nested, task.host.declare_size());
@@ -31,13 +32,17 @@ pub(crate) fn schedule<'h>(task: &Task<'h>, segments: &Segments<'h>) -> Result<(
     let shape = || BlockShape { sizes: vec![WARPS * WARP], resident: None };
     let kernel = task.kernel("reduce_segments", shape(), |job| {
         each_share(job, shares, |thread, number| {
-            let found = segments.search(job, number + (thread.lane & 1).cast(I64));
-            let [from, to] = [0, 1].map(|lane| found.map(|value| job.k.broadcast(&[value], lane)[0]));
+            // Half of the warp looks for each end of the share.
+            let (half, lane) = (thread.lane / HALF, thread.lane % HALF);
+            let count =
+                |flag| ((job.k.ballot(flag, U32) >> (half * HALF)) & ((1 << HALF) - 1)).apply(UnaryOp::CountOnes);
+            let found = segments.search(job, number + half.cast(I64), (lane, HALF), count);
+            let [from, to] = [0, HALF].map(|lane| found.map(|value| job.k.broadcast(&[value], lane)[0]));
             Walk::new(job, thread, segments, segments.share(job, number, from, to), run, pack).run();
         });
     })?;
     let least = task.tuning.count("segments.share", 2 * run * WARP as usize) as i64;
-    let most = kernel.resident * (i64::from(WARPS) * task.tuning.count("segments.waves", 2) as i64);
+    let most = kernel.resident * (i64::from(WARPS) * task.tuning.count("segments.waves", 3) as i64);
     task.host.assign(shares, segments.path.div_ceil(least).min(most));
     segments.allocate(task.host, shares);
     kernel.launch(shares.div_ceil(i64::from(WARPS)));

@@ -4,7 +4,7 @@
 //! equal share of the path, and finishes the segments that end in it. The first of those may have begun in earlier
 //! shares, so a second kernel finishes it, from what each of them had left over.
 //!
-//! Offsets that fail their checks stay harmless. A binary search gives results in the order of its keys whatever it
+//! Offsets that fail their checks stay harmless. The search gives results in the order of its keys whatever it
 //! searches, so every segment still falls to one worker, which reports it; and every range is clamped.
 
 use crate::{Element, Job, Nested, Partial, PartialArrays, PartialBuffers};
@@ -100,19 +100,30 @@ impl<'h> Segments<'h> {
     }
 
     /// How many segments end, and how many elements lie, before the share with this number.
-    pub fn search<'k>(&self, job: &Job<'h, 'k>, number: Val<'k>) -> [Val<'k>; 2] {
+    ///
+    /// A team of `lanes` searches together: `lane` is this one's place in it, and `count` tells how many set a flag.
+    pub fn search<'k>(
+        &self,
+        job: &Job<'h, 'k>,
+        number: Val<'k>,
+        (lane, lanes): (Val<'k>, u32),
+        count: impl FnOnce(Val<'k>) -> Val<'k>,
+    ) -> [Val<'k>; 2] {
         let (k, point) = (job.k, number * job.scalar(self.share));
-        let range = k.variables(&[point.like(0), job.size]);
+        // The count lies between these bounds. Every team takes as many steps as the widest gap would need.
+        let (bounds, gap) = (k.variables(&[point.like(0), job.size]), k.variables(&[job.size]));
         k.while_loop(
-            || range.get()[0].lt(range.get()[1]),
+            || gap.get()[0].gt(0),
             || {
-                let (low, high) = (range.get()[0], range.get()[1]);
-                let middle = (low + high) >> 1;
-                let has_ended = (self.enter(job, middle).end + (middle + 1) * END_WEIGHT).le(point);
-                range.set(&[has_ended.select(middle + 1, low), has_ended.select(high, middle)]);
+                let (least, most, step) = (bounds.get()[0], bounds.get()[1], gap.get()[0] / (lanes + 1) + 1);
+                let through = least + (lane.cast(I64) + 1) * step;
+                let end = self.enter(job, through.min(job.size) - 1).end;
+                let least = least + count(through.le(most) & (end + through * END_WEIGHT).le(point)).cast(I64) * step;
+                bounds.set(&[least, most.min(least + step - 1)]);
+                gap.set(&[step - 1]);
             },
         );
-        let ended = range.get()[0];
+        let ended = bounds.get()[0];
         let next = self.enter(job, ended.min(job.size - 1));
         [ended, (point - ended * END_WEIGHT).max(next.start).min(next.end)]
     }

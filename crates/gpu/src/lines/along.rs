@@ -43,12 +43,8 @@ fn long<'h>(task: &Task<'h>, lines: Lines<'h>, nested: Nested<'h>, pace: Pace) -
         each_block(job, job.scalar(lines.count) * groups, |block| {
             let (number, group) = (block / groups, block % groups);
             let line = lines.enter(job, &lines.locate(job, number), number.like(0));
-            // Warps that take turns read whole pages together.
-            let (start, span, size, lane) = match pace.commutes && task.tuning.get("lines.turns", 1) == 1 {
-                true => (group * WARPS * span, span * WARPS, BLOCK, thread.id),
-                false => ((group * WARPS + thread.warp.cast(I64)) * span, span, WARP, thread.lane),
-            };
-            let (start, team) = (start.min(len), Team { operator: &operator, size: lane.like(size), lane, pace });
+            let start = ((group * WARPS + thread.warp.cast(I64)) * span).min(len);
+            let team = Team { operator: &operator, size: thread.lane.like(WARP), lane: thread.lane, pace };
             let items = |places: &[_], loaded: &[_]| nested.items(job, places, loaded);
             let of_warp = team.fold(start..(start + span).min(len), line.is_live, &nested.streams(job), items);
             k.when(thread.lane.eq(0), || of_warps.store(thread.warp, &of_warp));
@@ -61,7 +57,7 @@ fn long<'h>(task: &Task<'h>, lines: Lines<'h>, nested: Nested<'h>, pace: Pace) -
             k.barrier(Scope::Block);
         });
     })?;
-    let wanted = (kernel.resident * task.tuning.count("lines.waves", 4) as i64).div_ceil(lines.count.max(1));
+    let wanted = (kernel.resident * task.tuning.count("lines.waves", 16) as i64).div_ceil(lines.count.max(1));
     let groups = wanted.min(lines.len / task.tuning.count("lines.block_len", 16384) as i64).max(1);
     let step = i64::from(WARP) * pace.items() as i64;
     host.assign(span, lines.len.div_ceil(groups * i64::from(WARPS) * step) * step);

@@ -1,5 +1,4 @@
-//! A team of lanes, a power of two, that folds one range of items together. If the operator commutes, it may span
-//! several warps, and the first lane of each gets that warp's total.
+//! A team of lanes, a power of two up to a warp, that folds one range of items together.
 
 use std::ops::Range;
 use warpfold_ir::ScalarType::{I64, U32};
@@ -94,6 +93,6 @@ impl<'k> Team<'_, '_, '_, 'k> {
                 k.when(self.lane.eq(0), || _ = total.add(of_team));
             }
         });
-        if commutes { operator.fold_lanes(self.lane, self.size.min(WARP), total.get()) } else { total.get() }
+        if commutes { operator.fold_lanes(self.lane, self.size, total.get()) } else { total.get() }
     }
 }

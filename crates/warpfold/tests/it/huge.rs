@@ -96,3 +96,48 @@ fn a_histogram() -> Outcome {
         Ok(())
     })
 }
+
+#[test]
+#[ignore = "takes billions of steps"]
+fn a_filter_that_keeps_little_of_a_range() -> Outcome {
+    on_real_devices(|device| {
+        let few = device.compile(|n: Val<i64>| Vector::range(n).filter(|x| (x.ge(100) & x.le(110)) | x.eq(n - 1)))?;
+        for n in [1i64 << 31, 1 << 32, (1 << 33) + 1] {
+            device.reset_peak();
+            assert!(few.run(n)?.to_vec()?.into_iter().eq((100..=110).chain([n - 1])));
+        }
+        assert!(device.statistics().peak_bytes < 1 << 30);
+        Ok(())
+    })
+}
+
+#[test]
+#[ignore = "needs 9 GB"]
+fn a_filter_that_keeps_all_but_one() -> Outcome {
+    on_real_devices(|device| {
+        let rest = device.compile(|xs: Vector<u8>| xs.enumerate().filter_map(|(i, x)| i.ne(7).then_some(x)))?;
+        let kept = rest.run(counting(device)?)?;
+        assert_eq!(kept.len() as i64, LEN - 1);
+        let padded = device.compile(|xs: Vector<u8>| xs.concat(Vector::fill(1, (LEN % PERIOD) as u8)))?.run(kept)?;
+        probe(device, &padded, |i| ((i + i64::from(i >= 7)) % PERIOD) as u8)
+    })
+}
+
+#[test]
+#[ignore = "needs 5 GB"]
+fn sums_of_lines_and_segments() -> Outcome {
+    on_real_devices(|device| {
+        let sums = device.compile(|xs: Vector<u8>, offsets: Vector<i64>| {
+            let m = xs.take(LEN / PERIOD * PERIOD).map(|x| x.cast::<i64>()).reshape((LEN / PERIOD, PERIOD));
+            (m.columns().sum(), m.rows().sum().min(), xs.map(|x| x.cast::<i64>()).segments_at(offsets).sum())
+        })?;
+        let offsets = [5, 5, (1 << 32) + 1, (1 << 32) + 9, LEN];
+        let (columns, least_row, segments) = sums.run(counting(device)?, &offsets)?;
+        assert!(columns.to_vec()?.into_iter().eq((0..PERIOD).map(|column| column * (LEN / PERIOD))));
+        assert_eq!(least_row, sum_before(PERIOD));
+        assert!(
+            segments.to_vec()?.into_iter().eq(offsets.windows(2).map(|ends| sum_before(ends[1]) - sum_before(ends[0])))
+        );
+        Ok(())
+    })
+}

@@ -1,5 +1,7 @@
 //! Random programs over integer vectors agree with the interpreter, in their results and in their failures.
 
+mod vocabulary;
+
 use crate::trial::{first_difference, sample};
 use crate::{kinds, open};
 use rand::rngs::SmallRng;
@@ -17,6 +19,10 @@ struct Generator {
     scalars: Vec<Val<i64>>,
     /// How many closures that run for each element lie around this point.
     depth: u32,
+}
+
+fn last_odd(a: Val<i64>, b: Val<i64>) -> Val<i64> {
+    (b & 1).eq(0).select(a, b)
 }
 
 impl Generator {
@@ -78,7 +84,7 @@ impl Generator {
             return if self.choose(5) == 0 { val(self.small()) } else { self.scalar() };
         }
         let (a, xs) = (self.expression(fuel - 1), self.array());
-        match self.choose(if self.depth < 2 { 14 } else { 10 }) {
+        match self.choose(if self.depth < 2 { 15 } else { 10 }) {
             0 => a + self.expression(fuel - 1),
             1 => a * 3 - self.expression(fuel - 1),
             2 => a.min(self.expression(fuel - 1)) ^ 5,
@@ -90,8 +96,9 @@ impl Generator {
             8 => while_loop(a & 63, |state| state.gt(2), |state| state / 2 - (self.expression(fuel - 1) & 1)),
             9 => a + xs.len(),
             10 => Vector::range(a & 3).map(|i| self.element(&[i])).sum(),
-            11 => a + xs.reduce(1, |a, b| (b & 1).eq(0).select(a, b)),
+            11 => a + xs.reduce(1, last_odd),
             12 => a + if self.choose(3) == 0 { xs.max() } else { xs.sum() },
+            13 => self.inner_vocabulary(a),
             _ => Vector::range(3).map(|i| self.element(&[i])).rscan(|a, b| a + b).get(a & 1),
         }
     }
@@ -108,7 +115,9 @@ impl Generator {
     fn operation(&mut self, fuel: u32) -> Numbers {
         let (xs, shift) = (self.array(), self.small());
         let len = xs.len();
-        let last_odd = |a: Val<i64>, b: Val<i64>| (b & 1).eq(0).select(a, b);
+        if self.choose(5) < 2 {
+            return self.vocabulary(xs);
+        }
         match self.choose(if fuel > 0 { 19 } else { 16 }) {
             0 | 1 => xs.map(|x| self.element(&[x])),
             2 => xs.enumerate().map(|(i, x)| self.element(&[x, i])),
@@ -194,6 +203,7 @@ fn compare(kind: DeviceKind, seeds: std::ops::Range<u64>) {
                 (Err(error), Err(_)) => error.location().is_none().then(|| error.to_string()),
                 // Only the program knows whether a result needed the element, or the closure, that failed.
                 (Ok(_), Err(Error::OutOfBounds { .. } | Error::DivisionByZero { .. } | Error::Empty { .. })) => None,
+                (Ok(_), Err(Error::InvalidSegment { .. } | Error::InvalidLength { .. })) => None,
                 (Ok(_), Err(error)) => Some(format!("lost {error}")),
             };
             assert!(complaint.is_none(), "program {seed} of {xs:?} and {ys:?}: {}\n{program}", complaint.unwrap());
