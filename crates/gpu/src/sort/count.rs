@@ -28,8 +28,8 @@ pub(super) fn schedule<'h>(
         sweep.run(job, |packs| {
             for record in packs.iter().flat_map(|pack| columns.stage(job, pack)) {
                 seen.iter().for_each(|seen| seen.add(&records.keys(job, &record)));
-                for pass in 0..records.passes() {
-                    let bin = records.digit(job, &record, k.constant(pass)) + pass * DIGITS;
+                for (pass, digit) in (0u32..).zip(records.digits(job, &record)) {
+                    let bin = digit + pass * DIGITS;
                     table.atomic_combine(BinaryOp::Add, bin * copies + thread.lane % copies, 1);
                 }
             }

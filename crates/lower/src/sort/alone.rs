@@ -25,7 +25,7 @@ impl<'k> Scratch<'k> {
 impl<'k> Job<'_, 'k> {
     /// Fills the stores of `nest`, which have their places already. Gives false if there is no room to work in.
     pub(crate) fn sort_alone(&self, nest: &Nest, keys: &[Value]) -> bool {
-        let (k, records) = (self.k, Records::new(nest, keys, self.step.types, usize::MAX, I64));
+        let (k, records) = (self.k, Records::new(self.step, nest, keys, usize::MAX, I64));
         let scratch = records.types.iter().map(|&ty| self.workspace(ty, &nest.extents, 2)).collect::<Option<_>>();
         let Some(scratch) = scratch.map(Scratch) else { return false };
         // After a failure, this may stay short of the extent.

@@ -25,7 +25,7 @@ impl<'h> Columns<'h> {
         let (nest, key_bytes) = (step.nest, keys.iter().map(|&key| step.types.element(key).size()).sum::<usize>());
         // A gather costs as much as carrying a field through five passes or so, and wide records make small tiles.
         let most_bytes = tuning.count("sort.record_bytes", key_bytes + (128 / key_bytes).clamp(4, 32));
-        let records = Records::new(nest, keys, step.types, most_bytes, position);
+        let records = Records::new(step, nest, keys, most_bytes, position);
         let home = |(field, &ty): (usize, &ScalarType)| {
             let store = nest.stores.iter().find(|store| records.fields.get(field) == Some(&store.value));
             store.map_or_else(|| host.declare(ty), |store| step.outputs[&store.result])

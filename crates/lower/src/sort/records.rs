@@ -7,8 +7,9 @@ use crate::Job;
 use rustc_hash::{FxHashMap, FxHashSet};
 use warpfold_ir::ScalarOp;
 use warpfold_ir::ScalarType::{self, U32, U64};
-use warpfold_ir::graph::{Nest, Op, Types, Value};
+use warpfold_ir::graph::{Nest, Op, Value};
 use warpfold_kernel::Val;
+use warpfold_plan::Step;
 
 pub(super) const DIGIT_BITS: u32 = u8::BITS;
 /// How many values a digit can have.
@@ -32,10 +33,11 @@ pub struct Records<'n> {
 
 impl<'n> Records<'n> {
     /// Stored values travel if a record then takes at most `most_bytes`. A position has the type `position`.
-    pub fn new(nest: &'n Nest, keys: &'n [Value], types: &Types, most_bytes: usize, position: ScalarType) -> Self {
+    pub fn new(step: &Step, nest: &'n Nest, keys: &'n [Value], most_bytes: usize, position: ScalarType) -> Self {
+        let types = step.types;
         let stored = distinct(nest.stores.iter().map(|store| store.value));
         let makers = nest.body.ops.iter().flat_map(|op| op.results().into_iter().map(move |result| (result, op)));
-        let body = Body { nest, types, makers: makers.collect() };
+        let body = Body { step, nest, makers: makers.collect() };
         // The index is as good as the position, which is narrower.
         let payload: Vec<_> = stored.iter().copied().filter(|value| !nest.index.contains(value)).collect();
         let underived = keys.iter().copied().filter(|&key| body.derive(key, &payload).is_none());
@@ -86,12 +88,21 @@ impl<'n> Records<'n> {
     pub fn digit<'k>(&self, job: &Job<'_, 'k>, record: &[Val<'k>], pass: Val<'k>) -> Val<'k> {
         let (mut digit, mut first_pass) = (None, 0);
         for key in self.keys(job, record).into_iter().rev() {
-            let word = key.cast(if key.ty() == U64 { U64 } else { U32 });
+            let word = widened(key);
             let own = (word >> ((pass - first_pass) * DIGIT_BITS).cast(word.ty())).cast(U32);
             digit = Some(digit.map_or(own, |lower| pass.ge(first_pass).select(own, lower)));
             first_pass += key.ty().bits() / DIGIT_BITS;
         }
         digit.expect("a sort has a key") & (DIGITS - 1)
+    }
+
+    /// The digit of every pass in turn.
+    pub fn digits<'k>(&self, job: &Job<'_, 'k>, record: &[Val<'k>]) -> Vec<Val<'k>> {
+        let of_key = |key: Val<'k>| {
+            let shifts = (0..key.ty().bits()).step_by(DIGIT_BITS as usize);
+            shifts.map(move |shift| (widened(key) >> shift).cast(U32) & (DIGITS - 1))
+        };
+        self.keys(job, record).into_iter().rev().flat_map(of_key).collect()
     }
 
     /// What a record gives the store of `value`, unless that has to be fetched from the record's position.
@@ -103,14 +114,18 @@ impl<'n> Records<'n> {
     }
 }
 
+fn widened(key: Val<'_>) -> Val<'_> {
+    key.cast(if key.ty() == U64 { U64 } else { U32 })
+}
+
 fn distinct(values: impl Iterator<Item = Value>) -> Vec<Value> {
     let mut seen = FxHashSet::default();
     values.filter(|&value| seen.insert(value)).collect()
 }
 
 struct Body<'n> {
+    step: &'n Step<'n>,
     nest: &'n Nest,
-    types: &'n Types,
     makers: FxHashMap<Value, &'n Op>,
 }
 
@@ -120,7 +135,10 @@ impl Body<'_> {
         let (mut used, mut pending, mut cost) = (FxHashSet::default(), vec![key], 0);
         while let Some(value) = pending.pop() {
             let Some(&op) = self.makers.get(&value) else {
-                if self.nest.index.contains(&value) || value == self.nest.body.token {
+                // Each kernel repeats the prologue, in floats too.
+                let is_repeated = self.step.prologue.iter().any(|op| op.results().contains(&value));
+                let is_bound = self.nest.index.contains(&value) || value == self.nest.body.token;
+                if (is_repeated || is_bound) && !known.contains(&value) {
                     return None;
                 }
                 continue;
@@ -131,7 +149,7 @@ impl Body<'_> {
             match op {
                 Op::Const { .. } => {}
                 Op::Scalar { op, operands, .. }
-                    if matches!(op, ScalarOp::Bitcast(_)) || !self.types.element(value).is_float() =>
+                    if matches!(op, ScalarOp::Bitcast(_)) || !self.step.types.element(value).is_float() =>
                 {
                     cost += op.cost();
                     pending.extend(operands);

@@ -109,6 +109,28 @@ fn compound_keys_compare_as_rust_compares_them() {
 }
 
 #[test]
+fn wide_keys_and_wide_payloads_sort() {
+    let devices = &every_version()[..kinds().len()];
+    let keys = [sample(0, 300, |rng| [(); 5].map(|()| rng.random_range(-1i64..1)))];
+    check(devices, keys, |xs| xs.sort(), |xs| sorted_by_key(xs, |&x| x));
+    let records = short_and_long(|rng| rng.random::<[i64; 32]>());
+    check(devices, records, |xs| xs.sort_by_key(|x| x[9].cast::<u8>()), |xs| sorted_by_key(xs, |x| x[9] as u8));
+}
+
+#[test]
+fn a_key_may_use_a_total_that_is_still_on_the_device() {
+    check(
+        &every_version(),
+        short_and_long(|rng| rng.random::<i16>()),
+        |xs| {
+            let (greatest, pivot) = (xs.max().cast::<u16>(), xs.min() / 2);
+            xs.sort_by_key(|x| (greatest, x.abs_diff(pivot)))
+        },
+        |xs| sorted_by_key(xs, |x| x.abs_diff(xs.iter().min().unwrap() / 2)),
+    );
+}
+
+#[test]
 fn keys_that_say_nothing_leave_the_order() {
     let inputs = || short_and_long(|rng| rng.random::<u8>());
     check(&every_version(), inputs(), |xs| xs.sort_by_key(|_| ()), <[u8]>::to_vec);

@@ -63,13 +63,12 @@ impl<T: Element> Vector<T> {
             let left = lowest + bisect(site, highest - lowest, |offset| is_taken(lowest + offset));
 
             let positions = Vector::<i64>::tabulate(site, [share], |[offset]| first + offset);
-            let heads = (left, at(left), at(right_of(left, first)));
-            let (_, merged) = positions.fold_map(heads, |(left, of_left, of_right), position| {
+            let (_, merged) = positions.fold_map(left, |left, position| {
                 let right = right_of(left, position);
-                let takes_right = left.ge(middle) | (right.lt(end) & is_less(of_right, of_left));
-                let next = at(takes_right.select(right, left) + 1);
-                let heads = takes_right.select((left, of_left, next), (left + 1, next, of_right));
-                (heads, takes_right.select(of_right, of_left))
+                let takes_right = left.ge(middle) | (right.lt(end) & is_less(at(right), at(left)));
+                // A CPU's compiler would turn a `select` into a branch, which is mispredicted half the time.
+                let takes_left = (!takes_right).cast::<i64>();
+                (left + takes_left, at(right + ((left - right) & -takes_left)))
             });
             merged
         });
