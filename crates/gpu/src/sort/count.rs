@@ -17,6 +17,11 @@ pub(super) fn schedule<'h>(
 ) -> Result<(), Unsupported> {
     let (records, sweep) = (&columns.records, Sweep::new(task.step, task.tuning.count("sort.count_items", 8)));
     let bins = records.passes() * DIGITS;
+    if u64::from(bins) * size_of::<u32>() as u64 > task.limits.shared_bytes_per_block {
+        let reason = "has a key too wide for this GPU's shared memory; sort by its last fields and then by its first, \
+                      or use `sort_by`";
+        return Err(Unsupported { origin: task.step.nest.origins.last().expect("it was traced").clone(), reason });
+    }
     // With a copy of each counter for each lane, no two lanes meet in a bank, whatever the keys.
     let room = task.tuning.count("sort.count_bytes", 128 << 10).min(task.limits.shared_bytes_per_block as usize);
     let copies = 1 << ((room / size_of::<u32>()) as u32 / bins).clamp(1, WARP).ilog2();

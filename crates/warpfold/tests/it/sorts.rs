@@ -118,6 +118,13 @@ fn wide_keys_and_wide_payloads_sort() {
 }
 
 #[test]
+fn a_key_too_wide_for_a_gpu_is_refused_with_its_line() -> Outcome {
+    let (outcome, line) = (Device::simulator()?.compile(|xs: Vector<[u64; 32]>| xs.sort()), line!());
+    assert!(matches!(&outcome, Err(Error::Unsupported { at, .. }) if at.line() == line), "{outcome:?}");
+    Ok(())
+}
+
+#[test]
 fn a_key_may_use_a_total_that_is_still_on_the_device() {
     check(
         &every_version(),
