@@ -201,7 +201,7 @@ pub enum Stmt {
         flag: Reg,
         at: Location,
     },
-    /// GPU only: gives each lane the ballot of those whose `value` has the same lowest byte as its own. Both are `U32`s.
+    /// GPU only: gives each lane the ballot of those whose `value` has the same lowest byte. Both are `U32`s.
     Peers {
         result: Reg,
         value: Reg,

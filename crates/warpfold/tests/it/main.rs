@@ -16,6 +16,7 @@ mod published;
 mod random;
 mod scalars;
 mod scatters;
+mod searches;
 mod segments;
 mod sorts;
 mod stacks;

@@ -22,7 +22,9 @@ impl<T: Element> Vector<T> {
     ///
     /// ```
     /// # use warpfold::prelude::*;
-    /// let fractions = Device::auto()?.compile(|xs: Vector<(i32, i32)>| xs.sort_by(|(a, b), (c, d)| (a * d).lt(c * b)))?;
+    /// let fractions = Device::auto()?.compile(|xs: Vector<(i32, i32)>| {
+    ///     xs.sort_by(|(a, b), (c, d)| (a * d).lt(c * b))
+    /// })?;
     /// assert_eq!(fractions.run(&[(2, 4), (2, 3), (1, 2), (1, 3)])?.to_vec()?, [(1, 3), (2, 4), (1, 2), (2, 3)]);
     /// # Ok::<(), warpfold::Error>(())
     /// ```
