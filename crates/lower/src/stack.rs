@@ -52,7 +52,9 @@ impl<'k> Job<'_, 'k> {
     pub(crate) fn finish_stacks(&self, nest: &Nest) {
         for stack in &nest.stacks {
             let is_in_place = self.in_place.borrow().get(&stack.array).is_some_and(|own| own.result == stack.result);
-            let (is_made, start) = (self.get(stack.token), self.get(stack.start));
+            // A loop whose length the data decides does not start once the call has failed.
+            let has_stopped = self.halted.as_ref().map_or(self.k.constant(false), |_| self.has_failed());
+            let (is_made, start) = (self.get(stack.token) & !has_stopped, self.get(stack.start));
             self.k.when(!(is_made & self.k.constant(is_in_place)), || {
                 self.k.for_loop(0, self.get(stack.len), 1, |offset| {
                     let value =

@@ -199,6 +199,18 @@ fn a_map_joins_vectors_of_any_lengths() {
 }
 
 #[test]
+fn a_failure_leaves_no_joined_element_unwritten() -> Outcome {
+    Trial::new(|xs: Vector<i32>, lengths: Vector<i32>| {
+        xs.segments(lengths).map(|xs| (100 / xs).scan(|a, b| a + b)).reverse()
+    })
+    .each(|f| {
+        let error = f.run((-600..600).collect::<Vec<_>>(), vec![2; 600]).and_then(|sums| sums.to_vec()).unwrap_err();
+        assert!(matches!(error, Error::DivisionByZero { .. }), "{error}");
+        Ok(())
+    })
+}
+
+#[test]
 fn a_closure_that_changes_its_length_is_an_error() -> Outcome {
     on_every_device(|device| {
         let calls = std::cell::Cell::new(0);
