@@ -110,9 +110,18 @@ impl<'h> Task<'h> {
 
     /// Schedules a version for stores that are read again soon, and one for those that would only flush the caches.
     fn by_output_size(&self, schedule: impl Fn(Access) -> Result<(), Unsupported>) -> Result<(), Unsupported> {
+        self.by_output_size_at(Traits::of(self.step.nest, self.step.nest.sink_block()).cost, schedule)
+    }
+
+    /// The same for a skeleton in which an element has this `cost`.
+    fn by_output_size_at(
+        &self,
+        cost: usize,
+        schedule: impl Fn(Access) -> Result<(), Unsupported>,
+    ) -> Result<(), Unsupported> {
         let bytes: usize = self.step.nest.stores.iter().map(|store| self.step.types.element(store.value).size()).sum();
         // Stores that trickle in are flushed a part of a line at a time, which is slower than not streaming at all.
-        let trickles = Traits::of(self.step.nest, self.step.nest.sink_block()).cost > 64;
+        let trickles = cost > 64;
         if bytes == 0 || trickles || self.step.nest.extents.is_empty() {
             return schedule(Access::Plain);
         }

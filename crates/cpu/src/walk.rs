@@ -5,7 +5,7 @@ use warpfold_ir::ScalarType::{I32, I64};
 use warpfold_ir::graph::Block;
 use warpfold_ir::kernel::Special;
 use warpfold_kernel::{Array, Builder, Val};
-use warpfold_lower::{Element, Job, Traits};
+use warpfold_lower::{Element, Interior, Job, Patch, Region, Traits};
 
 pub(crate) struct Walker<'j, 'h, 'k> {
     pub job: &'j Job<'h, 'k>,
@@ -22,6 +22,19 @@ pub(crate) struct Walker<'j, 'h, 'k> {
 pub(crate) struct Span<'k> {
     pub start: Val<'k>,
     pub end: Val<'k>,
+}
+
+/// A row of the nest: its index on the other axes, the position of its first element, and the part to be visited.
+struct Row<'k> {
+    index: Vec<Val<'k>>,
+    start: Val<'k>,
+    span: Span<'k>,
+}
+
+impl<'k> Row<'k> {
+    fn element(&self, position: Val<'k>) -> Element<'k> {
+        Element { position, index: [&self.index[..], &[position - self.start]].concat(), given: vec![] }
+    }
 }
 
 /// What one step of a walk visits.
@@ -48,7 +61,12 @@ impl<'j, 'h, 'k> Walker<'j, 'h, 'k> {
 
     /// Takes chunks of `len` elements, in ascending order, until none is left. `visit` gets each one's number too.
     pub fn chunks(&self, len: Val<'k>, visit: impl FnOnce(Val<'k>, Span<'k>)) {
-        let (k, size) = (self.k, self.job.size);
+        self.chunks_of(self.job.size, len, visit);
+    }
+
+    /// The same for `size` things other than the nest's elements.
+    pub fn chunks_of(&self, size: Val<'k>, len: Val<'k>, visit: impl FnOnce(Val<'k>, Span<'k>)) {
+        let k = self.k;
         let taken = k.variables(&[len]);
         let take = || {
             taken.set(&[self.job.counters().atomic_combine(BinaryOp::Add, 0, 1).cast(I64)]);
@@ -69,22 +87,54 @@ impl<'j, 'h, 'k> Walker<'j, 'h, 'k> {
 
     /// Walks `span` in order, or as up to `parts` side by side; row by row if `block` needs an index of several axes.
     pub fn walk(&self, block: &Block, span: Span<'k>, parts: usize, visit: impl Fn(Visit<'k>)) {
-        let (k, job) = (self.k, self.job);
+        let (job, traits) = (self.job, Traits::of(self.job.nest, block));
         let streams: Vec<_> = job.streams(block).into_iter().map(|stream| stream.1).collect();
-        let ([_, .., width], true) = (job.nest.extents.as_slice(), Traits::of(job.nest, block).uses_index) else {
+        let may_split = block.token == job.nest.body.token && !traits.loops && self.lanes > 1;
+        if let Some(interior) = Interior::of(job.step).filter(|inner| may_split && Patch::suits(job.step, Some(inner)))
+        {
+            return self.walk_around(&interior, span, visit);
+        }
+        if job.nest.extents.len() < 2 || !traits.uses_index {
             return self.line(span, parts, &streams, |position| job.element(position), visit);
-        };
+        }
+        self.rows(span, |row| self.line(row.span, 1, &streams, |position| row.element(position), visit));
+    }
+
+    /// Walks `span` in order, with vectors only in the interior, where they need no test for an edge.
+    fn walk_around(&self, interior: &Interior, span: Span<'k>, visit: impl Fn(Visit<'k>)) {
+        let (k, job, ranges) = (self.k, self.job, interior.ranges(self.job));
+        let patch = Patch::new(job.step, Some(interior), vec![1; ranges.len()], &[]);
+        self.rows(span, |row| {
+            let outer = row.index.iter().zip(&ranges);
+            let is_inner = outer.fold(k.constant(true), |all, (at, &(start, end))| all & at.ge(start) & at.lt(end));
+            let within = |column| (row.start + column).max(row.span.start).min(row.span.end);
+            let (start, end) = ranges[ranges.len() - 1];
+            let (start, end) = (within(start), within(is_inner.select(end, start)));
+            let singles =
+                |start, end| k.for_loop(start, end, 1, |position| visit(Visit::Single(row.element(position))));
+            singles(row.span.start, start);
+            let inner = |position| patch.elements(job, Region::Interior, &row.element(position).index).remove(0);
+            singles(self.vectors(Span { start, end }, 1, &[], inner, &visit), row.span.end);
+        });
+    }
+
+    /// Visits the part of each row that lies in `span`.
+    fn rows(&self, span: Span<'k>, visit: impl FnOnce(&Row<'k>)) {
+        let (k, job) = (self.k, self.job);
         let first = job.element(span.start);
-        let (&column, row) = first.index.split_last().expect("there are several axes");
+        let (&column, row) = first.index.split_last().expect("there is an axis");
+        let width = job.get(job.nest.extents[row.len()]);
         let (row, row_start) = (k.variables(row), k.variables(&[span.start - column]));
         k.while_loop(
             || row_start.get()[0].max(span.start).lt(span.end),
             || {
                 let (index, start) = (row.get(), row_start.get()[0]);
-                let end = start + job.get(*width);
-                let element =
-                    |position| Element { position, index: [&index[..], &[position - start]].concat(), given: vec![] };
-                self.line(Span { start: start.max(span.start), end: end.min(span.end) }, 1, &streams, element, visit);
+                let end = start + width;
+                visit(&Row {
+                    index: index.clone(),
+                    start,
+                    span: Span { start: start.max(span.start), end: end.min(span.end) },
+                });
                 // Counting on spares short rows a division each.
                 row.set(&job.successor(&index));
                 row_start.set(&[end]);
@@ -118,6 +168,19 @@ impl<'j, 'h, 'k> Walker<'j, 'h, 'k> {
         element: impl Fn(Val<'k>) -> Element<'k>,
         visit: impl Fn(Visit<'k>),
     ) {
+        let rest = self.vectors(span, parts, streams, &element, &visit);
+        self.k.for_loop(rest, span.end, 1, |position| visit(Visit::Single(element(position))));
+    }
+
+    /// Visits as much of `span` as whole vectors cover, and gives the position at which the rest starts.
+    fn vectors(
+        &self,
+        span: Span<'k>,
+        parts: usize,
+        streams: &[Array<'k>],
+        element: impl Fn(Val<'k>) -> Element<'k>,
+        visit: impl Fn(Visit<'k>),
+    ) -> Val<'k> {
         let (k, mut rest) = (self.k, span.start);
         if self.lanes > 1 {
             let part = (span.end - span.start) / (parts * self.lanes) * self.lanes;
@@ -129,6 +192,6 @@ impl<'j, 'h, 'k> Walker<'j, 'h, 'k> {
                 visit(Visit::Vectors((0..parts).map(|number| element(first + part * number)).collect()));
             });
         }
-        k.for_loop(rest, span.end, 1, |position| visit(Visit::Single(element(position))));
+        rest
     }
 }

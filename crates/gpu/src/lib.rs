@@ -6,6 +6,7 @@
 mod lines;
 mod map;
 mod nodes;
+mod patches;
 mod reduce;
 mod scan;
 mod scatter;

@@ -4,6 +4,7 @@
 //! contiguous runs, so the earlier operand always stays on the left. Either way the grouping depends only on the size
 //! and the grid, so floats give the same bits on every run.
 
+use crate::patches::{self, Patches};
 use crate::sweep::{Sweep, copies, pack_for};
 use crate::{Task, Thread};
 use warpfold_ir::BinaryOp;
@@ -15,6 +16,26 @@ use warpfold_lower::{Element, Job, Partial, PartialArrays, PartialBuffers, Trait
 use warpfold_plan::Unsupported;
 
 pub(crate) fn schedule(task: &Task, fold: &Fold) -> Result<(), Unsupported> {
+    if !fold.combiner.may_reorder() {
+        return by_positions(task, fold);
+    }
+    patches::versions(task, &|patches| by_patches(task, patches), &|_| by_positions(task, fold))
+}
+
+fn by_patches<'h>(task: &Task<'h>, patches: &Patches<'_, 'h>) -> Result<(), Unsupported> {
+    let partials = PartialBuffers::declare(task.step, task.host);
+    let kernel = task.kernel("reduce_patches", Patches::blocks(task), |job| {
+        let thread = Thread::new(job.k);
+        let of_warp = fold_visited(job, thread, |visit| patches.run(job, visit));
+        fold_grid(job, thread, &of_warp, &job.operator().global(&partials));
+    })?;
+    let grid = patches.count().div_ceil(kernel.block).min(kernel.resident).max(1);
+    partials.allocate(task.host, grid);
+    kernel.launch(grid);
+    Ok(())
+}
+
+fn by_positions(task: &Task, fold: &Fold) -> Result<(), Unsupported> {
     let (step, items) = (task.step, task.tuning.count("reduce.items", 16));
     let (partials, span) = (PartialBuffers::declare(step, task.host), task.host.declare_size());
     let sweep = fold.combiner.may_reorder().then(|| Sweep::new(step, items));
@@ -24,7 +45,7 @@ pub(crate) fn schedule(task: &Task, fold: &Fold) -> Result<(), Unsupported> {
     let kernel = task.kernel(name, task.blocks("reduce.block", 256), |job| {
         let thread = Thread::new(job.k);
         let of_warp = match sweep {
-            Some(sweep) => fold_sweep(job, thread, sweep),
+            Some(sweep) => fold_visited(job, thread, |visit| sweep.run(job, visit)),
             None => fold_span(job, thread, job.scalar(span), per_thread as usize),
         };
         fold_grid(job, thread, &of_warp, &job.operator().global(&partials));
@@ -45,11 +66,15 @@ fn fold_elements<'k>(job: &Job<'_, 'k>, packs: &[Vec<Element<'k>>]) -> Partial<'
     items.reduce(|left, right| job.operator().combine(&left, &right)).expect("a pack is not empty")
 }
 
-/// Gives lane 0 the total of whatever its warp meets in a sweep.
-fn fold_sweep<'k>(job: &Job<'_, 'k>, thread: Thread<'k>, sweep: Sweep) -> Partial<'k> {
+/// Gives lane 0 the total of whatever its warp meets in `walk`.
+fn fold_visited<'k>(
+    job: &Job<'_, 'k>,
+    thread: Thread<'k>,
+    walk: impl FnOnce(&dyn Fn(&[Vec<Element<'k>>])),
+) -> Partial<'k> {
     let operator = job.operator();
     let total = operator.accumulator(operator.empty());
-    sweep.run(job, |packs| _ = total.add(fold_elements(job, packs)));
+    walk(&|packs| _ = total.add(fold_elements(job, packs)));
     operator.fold_lanes(thread.lane, WARP, total.get())
 }
 

@@ -13,7 +13,7 @@ use warpfold_plan::Step;
 /// The cost that all the copies of a block in one tile may have together; more only slows the compiler.
 const UNROLLED_COST: usize = 800;
 
-const ACCESS_BYTES: usize = 16;
+pub(crate) const ACCESS_BYTES: usize = 16;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Sweep {
@@ -50,6 +50,9 @@ pub(crate) fn copies(traits: Traits, wanted: usize) -> usize {
 }
 
 impl Sweep {
+    /// One element a thread.
+    pub const SINGLE: Self = Self { pack: 1, packs: 1 };
+
     /// Each thread takes about `elements` from a tile, or more if it takes that to have a whole access of each array.
     pub fn new(step: &Step, elements: usize) -> Self {
         let (traits, pack) = (Traits::with_combiners(step.nest, &step.nest.body), pack_for(step, &step.nest.body));

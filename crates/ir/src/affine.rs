@@ -1,6 +1,7 @@
 //! The index algebra: sums of values with constant coefficients, in exact integers.
 
 use crate::graph::Value;
+use crate::{BinaryOp, ScalarOp};
 
 /// `constant + Σ coefficient · value`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -55,9 +56,29 @@ impl Affine {
             .then_some(sum)
     }
 
+    /// `op` applied to two forms, if it is a sum, a difference or a product with a constant.
+    pub fn apply(op: ScalarOp, a: &Self, b: &Self) -> Option<Self> {
+        let scaled = |factor: &Self, form| Self::default().plus_scaled(factor.as_constant()?, form);
+        match op {
+            ScalarOp::Binary(BinaryOp::Add) => a.plus_scaled(1, b),
+            ScalarOp::Binary(BinaryOp::Sub) => a.plus_scaled(-1, b),
+            ScalarOp::Binary(BinaryOp::Mul) => scaled(a, b).or_else(|| scaled(b, a)),
+            _ => None,
+        }
+    }
+
+    pub fn coefficient(&self, value: Value) -> i128 {
+        self.terms.iter().find(|term| term.0 == value).map_or(0, |term| term.1)
+    }
+
+    /// The form without its constant.
+    pub fn variable_part(&self) -> Self {
+        self.plus(-self.constant)
+    }
+
     /// The form with `replacement` in place of `value`.
     pub fn replace(&self, value: Value, replacement: &Self) -> Option<Self> {
-        let coefficient = self.terms.iter().find(|term| term.0 == value).map_or(0, |term| term.1);
+        let coefficient = self.coefficient(value);
         self.plus_scaled(-coefficient, &Self::atom(value))?.plus_scaled(coefficient, replacement)
     }
 }

@@ -3,14 +3,18 @@
 //! A skeleton decides which lane visits which element and how partial results meet; it calls on a [`Job`] for the rest.
 //! This crate is internal to `warpfold` and has no stable API.
 
+mod cells;
+mod crossing;
 mod draft;
 mod filter;
 mod fold;
+mod interior;
 mod job;
 mod lines;
 mod locate;
 mod nested;
 mod ops;
+mod patch;
 mod scatter;
 mod segments;
 mod sequential;
@@ -19,13 +23,17 @@ pub mod sort;
 mod stack;
 mod stride;
 
+pub use cells::{Cells, Side};
+pub use crossing::Crossing;
 pub use draft::{Draft, Ready, Style};
 pub use filter::make_room;
 pub use fold::{Accumulator, Operator, Partial, PartialArrays, PartialBuffers};
+pub use interior::Interior;
 pub use job::{Element, Job};
 pub use lines::{Line, Lines};
 pub use locate::Divisor;
 pub use nested::{Nested, Stream, fetch};
+pub use patch::{Patch, PatchLimits, Region};
 pub use scatter::{PrivateField, Update, private_fields};
 pub use segments::{Segment, Segments, Share};
-pub use shape::{Traits, streams};
+pub use shape::{Traits, extents, streams};

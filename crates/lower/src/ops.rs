@@ -23,12 +23,7 @@ impl<'k> Job<'_, 'k> {
             Op::Const { result, value } => self.bind(&[*result], &[self.k.constant(*value)]),
             Op::ConstArray { .. } => unreachable!("constant arrays are hoisted out of every kernel"),
             Op::Scalar { result, op, operands, token: _ } => {
-                let operands = self.get_all(operands);
-                let value = match op {
-                    ScalarOp::Math(function) if self.style == Style::Cpu => math::inline(*function, &operands),
-                    _ => self.k.compute(*op, &operands),
-                };
-                self.bind(&[*result], &[value]);
+                self.bind(&[*result], &[self.compute(*op, &self.get_all(operands))]);
             }
             Op::Check { result, token, holds, fault } => {
                 let (token, holds) = (self.get(*token), self.get(*holds));
@@ -44,6 +39,13 @@ impl<'k> Job<'_, 'k> {
             Op::If(branch) => self.branch(branch),
             Op::Loop(repeated) => self.repeat(repeated),
             Op::Nest(nest) => self.inner_nest(nest),
+        }
+    }
+
+    pub(crate) fn compute(&self, op: ScalarOp, operands: &[Val<'k>]) -> Val<'k> {
+        match op {
+            ScalarOp::Math(function) if self.style == Style::Cpu => math::inline(function, operands),
+            _ => self.k.compute(op, operands),
         }
     }
 

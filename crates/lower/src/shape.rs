@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashSet;
 use warpfold_ir::graph::{Block, Flow, Load, Nest, Op, Part, Value};
+use warpfold_plan::{Host, HostVal, Step};
 
 /// Whether `load` reads the element at the nest's own row-major position.
 pub(crate) fn is_positional(nest: &Nest, load: &Load) -> bool {
@@ -18,6 +19,16 @@ pub fn streams<'a>(nest: &'a Nest, block: &'a Block) -> impl Iterator<Item = &'a
         }
         _ => None,
     })
+}
+
+/// A value that the host has for sure, such as an extent of the step's nest.
+pub(crate) fn on_host<'h>(step: &Step, host: &'h Host, value: Value) -> HostVal<'h> {
+    step.input(value).and_then(|input| host.input(input)).expect("it is on the host")
+}
+
+/// The extents of the step's nest.
+pub fn extents<'h>(step: &Step, host: &'h Host) -> Vec<HostVal<'h>> {
+    step.nest.extents.iter().map(|&extent| on_host(step, host, extent)).collect()
 }
 
 /// How one block of a nest, with the sinks that name its values, behaves for each element.

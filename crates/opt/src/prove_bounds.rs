@@ -120,11 +120,6 @@ impl Prover<'_> {
         let zero = Affine::constant(0);
         let form = match op {
             ScalarOp::Cast(_) => Some(a),
-            ScalarOp::Binary(BinaryOp::Add) => a.plus_scaled(1, &b),
-            ScalarOp::Binary(BinaryOp::Sub) => a.plus_scaled(-1, &b),
-            ScalarOp::Binary(BinaryOp::Mul) => [(&a, &b), (&b, &a)]
-                .into_iter()
-                .find_map(|(factor, form)| zero.plus_scaled(factor.as_constant()?, form)),
             ScalarOp::Binary(BinaryOp::Min) => {
                 let at_least =
                     [zero].into_iter().filter(|zero| self.at_most(zero, &a) && self.at_most(zero, &b)).collect();
@@ -140,7 +135,7 @@ impl Prover<'_> {
             ScalarOp::Binary(BinaryOp::Div) if a_low >= 0 && b_low > 0 => {
                 return self.atom(result, (0, a_high / b_low), vec![], vec![a]);
             }
-            _ => None,
+            _ => Affine::apply(op, &a, &b),
         };
         let (least, most) = self.types.element(result).range();
         self.forms.extend(

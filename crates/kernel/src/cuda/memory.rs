@@ -66,6 +66,11 @@ impl Printer<'_> {
                     "asm volatile(\"st.{form} [%0], {{{places}}};\" :: \"l\"{pointer}, {inputs} : \"memory\");"
                 ));
             }
+            // Unless it indexes an array of packs, NVRTC 13.0 loses sight of the alignment in a row, and splits the store.
+            _ if let Memory::Global(param) = to.memory => {
+                let index = format!("({}){} / {count}", self.kernel.type_of(to.index).unsigned(), name(to.index));
+                self.line(format_args!("((wf_pack<{element}, {count}> *)g{param})[{index}] = {{{{{names}}}}};"));
+            }
             _ => self.line(format_args!("*(wf_pack<{element}, {count}> *){pointer} = {{{{{names}}}}};")),
         }
     }

@@ -3,7 +3,7 @@
 use crate::trial::{Trial, numbers};
 use crate::{Outcome, kinds, open};
 use warpfold::prelude::*;
-use warpfold::{Error, IntoProgram};
+use warpfold::{Boundary, Error, IntoProgram};
 
 const LEN: usize = 1 << 14;
 
@@ -94,6 +94,25 @@ fn a_costly_producer_is_computed_once_for_each_element() {
 
     let spread = Trial::new(|xs: Vector<u32>| xs.map(|x| scramble(x, 1000)).backpermute(8, |i| i / 4));
     assert_eq!(spread.agree((), |f| f.run(&[1, 2])?.to_vec()), [[645_503_657; 4], [1_659_028_042; 4]].concat());
+}
+
+#[test]
+fn rearrangements_are_never_stored() {
+    costs(1, 1, |xs: Vector<i32>| {
+        let m = xs.rotate(5).reshape((xs.len() / 64, 64)).transpose().reverse_axis(1);
+        let rejoined = m.skip(3).concat(m.take(1)).pad([1, 0], [1, 0], Boundary::Wrap);
+        (rejoined + m.row(7).replicate(0, 64)).flatten()
+    });
+}
+
+#[test]
+fn a_stencil_takes_its_producers_unless_they_are_very_costly() {
+    let spread = |xs: Vector<i32>| xs.stencil(Boundary::Mirror, |at| at.get(-1) + at.get(1) + at.get(2) + at.centre());
+    costs(1, 1, |xs: Vector<i32>| spread(xs.map(|x| (x / 3 + x / 7) ^ x)) * 2);
+    costs(1, 1, |xs: Vector<i32>| spread(xs.stencil(Boundary::Clamp, |at| at.get(-1) * at.get(1) / 5)));
+    costs(1, 0, |xs: Vector<i32>| spread(xs).sum().to_tensor().flatten());
+    let explanation = costs(2, 2, |xs: Vector<i32>| spread(costly(xs)));
+    assert!(explanation.contains("it is costly"), "{explanation}");
 }
 
 #[test]

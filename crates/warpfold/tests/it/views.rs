@@ -1,7 +1,7 @@
 //! Operations that only move elements, against plain Rust.
 
-use crate::trial::{Trial, numbers};
-use crate::{Outcome, on_every_device};
+use crate::trial::{SHRUNKEN, Trial, numbers};
+use crate::{Outcome, devices, kinds, on_every_device, open};
 use warpfold::prelude::*;
 use warpfold::{Boundary, Error, strided};
 
@@ -212,5 +212,44 @@ fn every_element_knows_its_index() {
         let got = trial
             .agree(shape, |f| f.run((&v, shape)).and_then(|(all, sum, sums)| Ok((all.to_vec()?, sum, sums.to_vec()?))));
         assert_eq!(got.0, expected);
+    }
+}
+
+/// The devices under test as they come, and with tiles so small that short arrays have many.
+fn tiled() -> Vec<Device> {
+    let tuning =
+        [SHRUNKEN, &[("transpose.side", 8), ("cpu.transpose_read", 8), ("cpu.transpose_written", 16)]].concat();
+    devices().into_iter().chain(kinds().into_iter().map(|kind| open(kind, &tuning))).collect()
+}
+
+#[test]
+fn transposes_have_any_shape_and_any_neighbours() {
+    let trial = Trial::on(&tiled(), |m: Matrix<i32>, other: Matrix<i32>| {
+        let wide = m.map(|x| (x.gt(0), x.cast::<f64>())).transpose();
+        (m.transpose(), wide, m.transpose().zip(other).map(|(x, y)| x / (y | 1)), (m * m.reverse()).transpose())
+    });
+    for shape @ [rows, columns] in [[0, 5], [1, 1], [64, 64], [60, 125], [70, 37], [3, 900], [900, 3]] {
+        let (m, turned) = (grid(5, shape), [columns, rows]);
+        let other = grid(6, turned);
+        let got = trial.agree(shape, |f| {
+            let (plain, wide, mixed, folded) = f.run((&m, shape), (&other, turned))?;
+            Ok((contents(plain)?, wide.to_vec()?, mixed.to_vec()?, folded.to_vec()?))
+        });
+        assert_eq!(got.0, (turned, tabulate(turned, |[j, i]| m[position(shape, [i, j])])));
+    }
+}
+
+#[test]
+fn axes_go_in_any_order() {
+    let devices = tiled();
+    for axes in [[0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]] {
+        let trial = Trial::on(&devices, |v: Volume<i32>| v.permute_axes(axes));
+        for shape in [[200, 5, 5], [2, 40, 33], [31, 3, 64], [2, 2, 2]] {
+            let (v, permuted) = (grid(7, shape), axes.map(|axis| shape[axis]));
+            let source =
+                |index: [usize; 3]| [0, 1, 2].map(|own| index[axes.iter().position(|&axis| axis == own).unwrap()]);
+            let expected = tabulate(permuted, |index| v[position(shape, source(index))]);
+            assert_eq!(trial.agree((axes, shape), |f| contents(f.run((&v, shape))?)), (permuted, expected));
+        }
     }
 }

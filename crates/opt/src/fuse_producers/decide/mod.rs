@@ -4,15 +4,21 @@
 //! kernel's worth of reductions, which have skeletons of their own. Readers
 //! come after what they read, so one walk backwards knows every copy that would be made of a map when it reaches it.
 
+mod reads;
+
 use crate::MAX_KERNEL_OPS;
 use rustc_hash::{FxHashMap, FxHashSet};
-use warpfold_ir::graph::{Graph, Load, Nest, Op, Part, Storage, Value};
-use warpfold_ir::{BinaryOp, ScalarOp};
+use warpfold_ir::ScalarOp;
+use warpfold_ir::graph::{Combiner, Graph, Load, Nest, Op, Part, Storage, Value};
 
 /// The cost up to which computing an element again is cheaper than storing it and reading it back.
 const CHEAP: usize = 12;
 /// The same inside a nest, where storing needs a workspace for every thread.
 const CHEAP_INSIDE: usize = 200;
+/// The same where only a stencil reads it, since neighbouring elements then share most of their copies; and the cost
+/// of all the copies for one element, which keeps a chain of stencils from growing.
+const CHEAP_AROUND: usize = 40;
+const ALL_AROUND: usize = 500;
 /// The most maps in a row that one kernel takes, which bounds the depth to which fusion recurses.
 const MAX_CHAIN: usize = 128;
 
@@ -42,6 +48,8 @@ struct Instance {
     path: usize,
     /// Whether it runs more than once for some index.
     repeats: bool,
+    /// Whether it runs at the kernel's own index or at a stencil's fixed offset from it, in a kernel that shares those.
+    is_near: bool,
     chain: usize,
 }
 
@@ -63,6 +71,8 @@ struct Decider<'a> {
     makers: FxHashMap<Value, Value>,
     stored: FxHashMap<Value, Storage>,
     arithmetic: FxHashMap<Value, &'a Op>,
+    /// For a value that is one of two, the one that it is if its condition holds.
+    choices: FxHashMap<Value, Value>,
     inside_nests: FxHashSet<Value>,
     /// The loops and nests around the walk, outermost first. A loop is `None`.
     around: Vec<Option<&'a Nest>>,
@@ -82,6 +92,10 @@ impl<'a> Decider<'a> {
                 Part::Use(_) | Part::Open | Part::Close => {}
             });
             match op {
+                Op::Scalar { result, op: ScalarOp::Select, operands, .. } => {
+                    _ = self.choices.insert(*result, operands[1])
+                }
+                Op::If(branch) => self.choices.extend(branch.merges.iter().map(|merge| (merge.result, merge.then))),
                 Op::Const { result, .. } | Op::Scalar { result, .. } => _ = self.arithmetic.insert(*result, op),
                 Op::Nest(nest) if nest.is_map() => {
                     let cost = self.cost(nest);
@@ -128,12 +142,12 @@ impl<'a> Decider<'a> {
     }
 
     /// `copies` of a block, or outside every nest, the one copy in a kernel of its own.
-    fn or_new_kernel(&mut self, copies: &[Instance]) -> Vec<Instance> {
+    fn or_new_kernel(&mut self, copies: &[Instance], is_near: bool) -> Vec<Instance> {
         if !copies.is_empty() {
             return copies.to_vec();
         }
         self.kernel_ops.push(0);
-        vec![Instance { kernel: self.kernel_ops.len() - 1, path: 0, repeats: false, chain: 0 }]
+        vec![Instance { kernel: self.kernel_ops.len() - 1, path: 0, repeats: false, is_near, chain: 0 }]
     }
 
     fn list(&mut self, ops: &'a [Op], copies: &[Instance]) {
@@ -152,9 +166,10 @@ impl<'a> Decider<'a> {
             let (depth, mut fused, mut copies) = (self.around.len(), false, copies.to_vec());
             match op {
                 Op::Nest(nest) => {
+                    let shares = nest.is_map() || nest.is_reduction() && nest.combiners().all(Combiner::may_reorder);
                     (fused, copies) = self
                         .decide(nest, op)
-                        .map_or_else(|| (false, self.or_new_kernel(&copies)), |copies| (true, copies));
+                        .map_or_else(|| (false, self.or_new_kernel(&copies, shares)), |copies| (true, copies));
                     self.around.push(Some(nest));
                 }
                 Op::Loop(_) => self.around.push(None),
@@ -184,7 +199,10 @@ impl<'a> Decider<'a> {
                 let overfull = |copy: &Instance| {
                     copy.chain > MAX_CHAIN || self.kernel_ops[copy.kernel] + size * copies.len().min(8) > MAX_KERNEL_OPS
                 };
-                if !map.is_cheap && !map.is_ragged && (copies.len() > 1 || copies.iter().any(|copy| copy.repeats)) {
+                let is_shared = copies.iter().all(|copy| copy.is_near && copy.kernel == copies[0].kernel);
+                let is_cheap =
+                    map.is_cheap || is_shared && map.cost <= CHEAP_AROUND && map.cost * copies.len() <= ALL_AROUND;
+                if !is_cheap && !map.is_ragged && (copies.len() > 1 || copies.iter().any(|copy| copy.repeats)) {
                     Storage::Reused
                 } else if copies.iter().any(overfull) {
                     Storage::KernelFull
@@ -203,20 +221,28 @@ impl<'a> Decider<'a> {
         let reads_once = self.reads_each_element_once(load, depth);
         let aligned =
             matches!(self.around.last(), Some(Some(nest)) if load.index == nest.index && load.token == nest.body.token);
-        for reader in self.or_new_kernel(readers) {
+        let is_near = self.is_near(load, depth);
+        for reader in self.or_new_kernel(readers, false) {
             let keeps_path = aligned && reader.path != 0;
             let path = if keeps_path {
                 reader.path
             } else {
                 self.path(reader.path, [&[load.token][..], &load.index].concat())
             };
-            let copy = Instance { path, repeats: reader.repeats || !reads_once, chain: reader.chain + 1, ..reader };
+            let copy = Instance {
+                path,
+                repeats: reader.repeats || !reads_once,
+                is_near: reader.is_near && is_near,
+                chain: reader.chain + 1,
+                ..reader
+            };
             let copies = &mut self.map_of(load.array).expect("it was found above").copies;
             // Readers that share a path are next to each other in the program, so a short search finds it.
             match copies.iter_mut().rev().take(MAX_CHAIN).find(|known| known.path == path) {
                 Some(known) => {
                     *known = Instance {
                         repeats: known.repeats || copy.repeats,
+                        is_near: known.is_near && copy.is_near,
                         chain: known.chain.max(copy.chain),
                         ..*known
                     }
@@ -224,30 +250,5 @@ impl<'a> Decider<'a> {
                 None => copies.push(copy),
             }
         }
-    }
-
-    /// Whether each index of the nests that lie between a map and `load` shifts or scales into an axis of its own.
-    fn reads_each_element_once(&self, load: &Load, depth: usize) -> bool {
-        let Some(nests) = self.around[depth..].iter().copied().collect::<Option<Vec<_>>>() else { return false };
-        let indices: Vec<_> = nests.iter().flat_map(|nest| nest.index.iter().copied()).collect();
-        let sources: Vec<_> = load.index.iter().map(|&at| self.source(at)).collect();
-        indices.iter().all(|index| sources.contains(index))
-    }
-
-    /// What `value` comes from, past additions of invariants and multiplications by constants other than zero.
-    fn source(&self, mut value: Value) -> Value {
-        for _ in 0..8 {
-            let Some(Op::Scalar { op: ScalarOp::Binary(op), operands, .. }) = self.arithmetic.get(&value) else {
-                break;
-            };
-            let is_fixed = |value: &Value| match op {
-                BinaryOp::Add | BinaryOp::Sub => !self.inside_nests.contains(value),
-                BinaryOp::Mul => matches!(self.arithmetic.get(value), Some(Op::Const { value, .. }) if value.is_true()),
-                _ => false,
-            };
-            let Some(fixed) = operands.iter().position(is_fixed) else { break };
-            value = operands[1 - fixed];
-        }
-        value
     }
 }
