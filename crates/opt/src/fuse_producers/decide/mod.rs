@@ -98,8 +98,10 @@ impl<'a> Decider<'a> {
                 Op::If(branch) => self.choices.extend(branch.merges.iter().map(|merge| (merge.result, merge.then))),
                 Op::Const { result, .. } | Op::Scalar { result, .. } => _ = self.arithmetic.insert(*result, op),
                 Op::Nest(nest) if nest.is_map() => {
-                    let cost = self.cost(nest);
-                    let is_cheap = cost <= if inside { CHEAP_INSIDE } else { CHEAP };
+                    let only_moves = reads::only_moves(nest);
+                    let cost = self.cost_of_sources(nest)
+                        + if only_moves { 1 } else { nest.body.ops.iter().map(Op::cost).sum() };
+                    let is_cheap = only_moves || cost <= if inside { CHEAP_INSIDE } else { CHEAP };
                     let is_ragged = nest.extents.iter().any(|extent| self.inside_nests.contains(extent));
                     self.maps.insert(
                         nest.body.token,
@@ -112,16 +114,16 @@ impl<'a> Decider<'a> {
         }
     }
 
-    /// What one element costs, with the cheap maps that it reads, since those come along wherever it goes.
-    fn cost(&self, nest: &Nest) -> usize {
-        let mut cost = nest.body.ops.iter().map(Op::cost).sum();
+    /// What the cheap maps that one element reads add to its cost, since those come along wherever it goes.
+    fn cost_of_sources(&self, nest: &Nest) -> usize {
+        let mut cost = 0;
         for op in &nest.body.ops {
             op.walk(&mut |op| {
                 if let Op::Load(load) = op
                     && let Some(map) =
                         self.makers.get(&load.array).map(|maker| &self.maps[maker]).filter(|map| map.is_cheap)
                 {
-                    cost += map.cost.saturating_sub(1);
+                    cost = (cost + map.cost.saturating_sub(1)).min(MAX_KERNEL_OPS);
                 }
             });
         }

@@ -1,8 +1,27 @@
 //! How a load's index follows from those of the nests around it.
 
 use super::Decider;
-use warpfold_ir::graph::{Load, Op, Value};
+use rustc_hash::FxHashSet;
+use warpfold_ir::graph::{Load, Nest, Op, Value};
 use warpfold_ir::{BinaryOp, ScalarOp};
+
+/// Whether a map only rearranges: it stores what it loads, at indices that no element decides and that need no check.
+pub(super) fn only_moves(nest: &Nest) -> bool {
+    let (mut loaded, mut computes) = (FxHashSet::default(), false);
+    for op in &nest.body.ops {
+        op.walk(&mut |op| match op {
+            Op::Load(load) => _ = loaded.insert(load.result),
+            Op::Check { .. } | Op::Loop(_) | Op::Nest(_) => computes = true,
+            Op::Scalar { operands, .. } => computes |= operands.iter().any(|operand| loaded.contains(operand)),
+            Op::Const { .. } | Op::ConstArray { .. } | Op::If(_) => {}
+        });
+        if let Op::If(branch) = op {
+            let chosen: Vec<_> = branch.merges.iter().filter(|merge| loaded.contains(&merge.then)).collect();
+            loaded.extend(chosen.into_iter().map(|merge| merge.result));
+        }
+    }
+    !computes && nest.stores.iter().all(|store| loaded.contains(&store.value))
+}
 
 impl Decider<'_> {
     /// Whether each index of the nests that lie between a map and `load` shifts or scales into an axis of its own.
