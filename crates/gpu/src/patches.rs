@@ -130,7 +130,7 @@ impl<'h> Patches<'_, 'h> {
             for pack in packs(Region::Anywhere, &moved) {
                 let is_own =
                     (0..origin.len()).filter(|&axis| moves(axis)).map(|axis| pack[0].index[axis].ge(origin[axis]));
-                k.when(is_own.fold(k.constant(true), |all, more| all & more), || visit(&[pack.clone()]));
+                k.when(is_own.fold(k.constant(true), |all, more| all & more), || visit(std::slice::from_ref(&pack)));
             }
         };
         // Only a vector may end within a pack.

@@ -79,8 +79,7 @@ impl<'h> Tiling<'_, 'h> {
     /// `is_exact` says that no tile sticks out.
     fn launch(&self, name: &str, sides: Vec<Side<'h>>, is_exact: bool) -> Result<(), Unsupported> {
         let (task, cells) = (self.task, Cells::new(self.task.step, self.task.host, sides));
-        // Rows that are not aligned share sectors with the next tile, and were measured to favour short-lived blocks.
-        let items = task.tuning.count("transpose.items", if is_exact || self.crossing.bytes() < 4 { 16 } else { 8 });
+        let items = task.tuning.count("transpose.items", if self.crossing.bytes() < 4 { 16 } else { 8 });
         let threads = (self.side * self.side / items.next_power_of_two()).clamp(64, 512);
         let shape = BlockShape { sizes: vec![threads as u32], resident: Some(1024 / threads as u32) };
         task.kernel(name, shape, |job| Tile::new(self, job, &cells, threads, is_exact).turn())?.launch(cells.count);

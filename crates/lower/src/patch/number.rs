@@ -17,6 +17,8 @@ const SPECULATED_COST: usize = 32;
 /// A node's place in [`Numbering::nodes`]. Nodes refer only to earlier ones.
 pub(super) type Number = usize;
 
+type Names = Vec<(Value, Number)>;
+
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) enum Node {
     /// An `i64`, in the host's values and the nest's indices, which stand for those of the patch's first element.
@@ -44,7 +46,7 @@ pub(super) struct Read {
 pub(super) struct Whole {
     pub op: Op,
     pub element: usize,
-    pub inputs: Vec<(Value, Number)>,
+    pub inputs: Names,
 }
 
 #[derive(Default)]
@@ -52,7 +54,7 @@ pub(super) struct Numbering {
     pub nodes: Vec<Node>,
     pub whole: Vec<Whole>,
     /// For each element, its index and the results of the block's operations.
-    pub elements: Vec<(Vec<Number>, Vec<(Value, Number)>)>,
+    pub elements: Vec<(Vec<Number>, Names)>,
 }
 
 impl Numbering {
