@@ -155,7 +155,7 @@ pub(crate) trait Streams {
     fn is_idle(&self, stream: usize) -> Result<bool, Error>;
 
     /// Prepares to submit runs like `commands` to `stream` in one go, if the driver can.
-    fn capture(&self, stream: usize, commands: &[Command]) -> Result<Option<Box<dyn Recording>>, Error>;
+    fn capture(&self, stream: usize, commands: &[Command]) -> Option<Box<dyn Recording>>;
 
     /// The size of the pieces in which data passes through pinned memory.
     fn chunk_bytes(&self) -> usize;

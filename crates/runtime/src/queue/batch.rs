@@ -4,8 +4,8 @@
 //! thought: a recording is found by its sequence of kernels alone, and the driver updates whatever else differs.
 
 use crate::Error;
-use crate::driver::{Action, Command, Driver, Module, Recording, Streams};
-use std::sync::Arc;
+use crate::driver::{Action, Block, Command, Driver, Module, Operand, Recording, Streams};
+use std::sync::{Arc, Weak};
 
 /// The runs that one stream remembers.
 const REMEMBERED: usize = 8;
@@ -35,9 +35,33 @@ impl Kind {
     }
 }
 
+/// The blocks that `commands` fill or copy. A driver looks those up, whereas a kernel's parameters are only numbers.
+fn moved_blocks(commands: &[Command]) -> Vec<Weak<Block>> {
+    let moves = commands.iter().filter(|command| !matches!(command.action, Action::Launch { .. }));
+    let block =
+        |operand: &Operand| if let Operand::Memory(block, _) = operand { Some(Arc::downgrade(block)) } else { None };
+    moves.flat_map(|command| &command.operands).filter_map(block).collect()
+}
+
+/// A recording, which is of no use once a block that it was made with, or last used with, has been freed.
+struct Recorded {
+    recording: Box<dyn Recording>,
+    first: Vec<Weak<Block>>,
+    latest: Vec<Weak<Block>>,
+}
+
+impl Recorded {
+    fn replay(&mut self, commands: &[Command]) -> Result<bool, Error> {
+        let held: Option<Vec<_>> = self.first.iter().chain(&self.latest).map(Weak::upgrade).collect();
+        self.latest = moved_blocks(commands);
+        if held.is_some() { self.recording.replay(commands) } else { Ok(false) }
+    }
+}
+
 struct Run {
+    // This comes first, so that it is dropped while its kernels are still loaded.
+    recorded: Option<Recorded>,
     kinds: Vec<Kind>,
-    recording: Option<Box<dyn Recording>>,
 }
 
 #[derive(Default)]
@@ -69,16 +93,41 @@ impl Batch {
         };
         let Some(position) = runs.iter().rposition(is_same) else {
             runs.drain(..runs.len().saturating_sub(REMEMBERED - 1));
-            runs.push(Run { kinds: commands.iter().map(Kind::of).collect(), recording: None });
+            runs.push(Run { recorded: None, kinds: commands.iter().map(Kind::of).collect() });
             return Ok(false);
         };
         runs[position..].rotate_left(1);
-        let recording = &mut runs.last_mut().expect("it was found").recording;
-        if recording.is_none() {
-            *recording = streams.capture(stream, commands)?;
+        let recorded = &mut runs.last_mut().expect("it was found").recorded;
+        if recorded.is_none() {
+            let new = |recording| Recorded { recording, first: moved_blocks(commands), latest: Vec::new() };
+            *recorded = streams.capture(stream, commands).map(new);
         }
-        let replayed = recording.as_mut().map_or(Ok(false), |recording| recording.replay(commands))?;
-        recording.take_if(|_| !replayed);
+        let replayed = recorded.as_mut().map_or(Ok(false), |recorded| recorded.replay(commands))?;
+        recorded.take_if(|_| !replayed);
         Ok(replayed)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::driver::{Access, Place, simulator::Simulator};
+
+    #[test]
+    fn a_recording_is_made_anew_once_a_block_that_it_names_is_freed() {
+        for (freed, expected) in [(0, 3), (1, 4), (2, 3)] {
+            let (driver, mut batch) = (Simulator::new(0, None, None).unwrap(), Batch::default());
+            let mut blocks = Vec::from([(); 4].map(|()| driver.allocate(8, Place::Device).unwrap().unwrap()));
+            let mut fill = |block: &Arc<Block>| {
+                let operands = vec![Operand::Memory(block.clone(), Access::Write)];
+                let zero = || Command { action: Action::Zero { bytes: 8 }, operands: operands.clone() };
+                batch.commands.extend([zero(), zero()]);
+                batch.flush(&driver, &driver, 0).unwrap();
+                batch.replays
+            };
+            assert_eq!([0, 0, 1, 2].map(|position| fill(&blocks[position])), [0, 1, 2, 3]);
+            blocks.remove(freed);
+            assert_eq!([(); 2].map(|()| fill(&blocks[2])), [expected, expected + 1]);
+        }
     }
 }

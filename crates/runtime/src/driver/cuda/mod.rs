@@ -171,11 +171,13 @@ impl Streams for Cuda {
         Ok(self.streams[stream].is_idle()?)
     }
 
-    fn capture(&self, stream: usize, commands: &[Command]) -> Result<Option<Box<dyn Recording>>, Error> {
+    fn capture(&self, stream: usize, commands: &[Command]) -> Option<Box<dyn Recording>> {
         if !self.has_graphs {
-            return Ok(None);
+            return None;
         }
-        Ok(Some(Box::new(Graph::new(&self.streams[stream], commands)?)))
+        // A graph takes memory, which may have run out. The commands can still go one by one.
+        let graph = Graph::new(&self.streams[stream], commands);
+        Some(Box::new(graph.inspect_err(|error| tracing::debug!(?error, "a graph could not be made")).ok()?))
     }
 
     fn chunk_bytes(&self) -> usize {

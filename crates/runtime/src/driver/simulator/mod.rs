@@ -188,8 +188,8 @@ impl Streams for Simulator {
         Ok(false)
     }
 
-    fn capture(&self, stream: usize, _: &[Command]) -> Result<Option<Box<dyn Recording>>, Error> {
-        Ok(Some(Box::new(Replayer { machinery: self.machinery.clone(), stream })))
+    fn capture(&self, stream: usize, _: &[Command]) -> Option<Box<dyn Recording>> {
+        Some(Box::new(Replayer { machinery: self.machinery.clone(), stream }))
     }
 
     fn chunk_bytes(&self) -> usize {
