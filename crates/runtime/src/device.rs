@@ -40,7 +40,8 @@ impl Device {
 
     /// Holds the queue for `action`. A synchronous device has none, and needs nothing done.
     pub fn with_queue(&self, action: impl FnOnce(&mut Queue) -> Result<(), Error>) -> Result<(), Error> {
-        Queue::lock(&self.queue, &*self.driver).map_or(Ok(()), |mut queue| action(&mut queue))
+        Queue::lock(&self.queue, &*self.driver)
+            .map_or(Ok(()), |mut queue| queue.check().and_then(|()| action(&mut queue)))
     }
 
     /// Has the device run a command that should take about `ticks` microseconds.
@@ -75,5 +76,29 @@ pub(crate) fn get_or_make<T>(slot: &OnceLock<T>, make: impl FnOnce() -> Result<T
     match slot.get() {
         Some(made) => Ok(made),
         None => make().map(|made| slot.get_or_init(|| made)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{driver::simulator::Simulator, memory::Kind};
+    use warpfold_ir::ScalarType;
+
+    #[test]
+    fn a_loop_learns_that_its_commands_failed_while_another_caller_submitted_them() {
+        let device = Device::new(Box::new(Simulator::new(0, None, None).unwrap()));
+        let [zeros, unwritten] =
+            [Kind::Zeroed, Kind::Unwritten].map(|kind| Memory::new(&device, ScalarType::U8, 8, kind).unwrap());
+        let mut course = Course::call(false);
+        course.enter_loop();
+        zeros.duplicate(&mut course).unwrap();
+        device.with_queue(|queue| queue.end_step(&mut course)).unwrap();
+        // The simulator will refuse the first of these, so the second never runs.
+        let [_, copy] = [&unwritten, &zeros].map(|memory| memory.duplicate(&mut course).unwrap());
+        let of_another = device.with_queue(|queue| queue.wait_for_all());
+        for outcome in [of_another, device.with_queue(|queue| queue.leave_loop(&mut course)), copy.wait()] {
+            assert!(matches!(outcome, Err(Error::Simulator(_))), "{outcome:?}");
+        }
     }
 }

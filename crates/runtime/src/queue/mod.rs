@@ -5,9 +5,11 @@
 
 mod batch;
 mod clock;
+mod course;
 mod timeline;
 
 pub(crate) use clock::{Clock, Uses};
+pub(crate) use course::Course;
 
 use crate::Error;
 use crate::driver::{Access, Action, Block, Command, Driver, Event, Operand, STREAMS, Streams};
@@ -21,41 +23,14 @@ const BATCH: usize = 48;
 const CYCLE: u64 = 12;
 const LARGEST_BATCH: usize = 512;
 
-/// What the queue remembers of one call or transfer.
-#[derive(Default)]
-pub(crate) struct Course {
-    /// Whether a command may be wanted by others than the next.
-    forks: bool,
-    is_transfer: bool,
-    has_begun: bool,
-    /// A loop keeps to the stream that its first command took.
-    is_looping: bool,
-    stream: Option<usize>,
-    /// The steps that loops have taken since the last batch, once they have taken one.
-    steps: Option<u64>,
-}
-
-impl Course {
-    pub fn call(forks: bool) -> Self {
-        Self { forks, ..Self::default() }
-    }
-
-    pub fn transfer() -> Self {
-        Self { is_transfer: true, ..Self::default() }
-    }
-
-    /// False if a loop is under way already.
-    pub fn enter_loop(&mut self) -> bool {
-        !std::mem::replace(&mut self.is_looping, true)
-    }
-}
-
 #[derive(Default)]
 pub(crate) struct State {
     timeline: Timeline,
     batches: [Batch; STREAMS],
     /// Where the streams were when the latest course began. Anything up to there may be wanted on its own.
     exposed: Clock,
+    /// Why commands that were held back never ran. Any thread may be relying on them, so nothing more is done.
+    lost: Option<Error>,
 }
 
 /// The streams of a device, held by one thread.
@@ -68,6 +43,11 @@ pub(crate) struct Queue<'a> {
 impl<'a> Queue<'a> {
     pub fn lock(state: &'a Mutex<State>, driver: &'a dyn Driver) -> Option<Self> {
         driver.streams().map(|streams| Self { state: state.lock(), driver, streams })
+    }
+
+    /// Fails if commands have been lost.
+    pub fn check(&self) -> Result<(), Error> {
+        self.state.lost.clone().map_or(Ok(()), Err)
     }
 
     /// Adds a command that should take about `ticks` microseconds.
@@ -198,8 +178,11 @@ impl<'a> Queue<'a> {
     }
 
     fn flush(&mut self, stream: usize) -> Result<(), Error> {
-        let batch = &mut self.state.batches[stream];
-        if batch.commands.is_empty() { Ok(()) } else { batch.flush(self.driver, self.streams, stream) }
+        let State { batches, lost, .. } = &mut *self.state;
+        if batches[stream].commands.is_empty() {
+            return Ok(());
+        }
+        batches[stream].flush(self.driver, self.streams, stream).inspect_err(|error| *lost = Some(error.clone()))
     }
 
     /// Ends a step of a loop. The first goes to the device at once, to keep it busy while a batch fills.
@@ -242,6 +225,7 @@ impl<'a> Queue<'a> {
                 Some((event, _)) => streams.wait_for_event(event),
                 None => streams.wait_for_stream(stream),
             })?;
+            self.check()?;
             self.state.timeline.done.join(&reached);
         }
         Ok(())

@@ -1,0 +1,29 @@
+//! What the queue remembers of one call or transfer.
+
+#[derive(Default)]
+pub(crate) struct Course {
+    /// Whether a command may be wanted by others than the next.
+    pub(super) forks: bool,
+    pub(super) is_transfer: bool,
+    pub(super) has_begun: bool,
+    /// A loop keeps to the stream that its first command took.
+    pub(super) is_looping: bool,
+    pub(super) stream: Option<usize>,
+    /// The steps that loops have taken since the last batch, once they have taken one.
+    pub(super) steps: Option<u64>,
+}
+
+impl Course {
+    pub fn call(forks: bool) -> Self {
+        Self { forks, ..Self::default() }
+    }
+
+    pub fn transfer() -> Self {
+        Self { is_transfer: true, ..Self::default() }
+    }
+
+    /// False if a loop is under way already.
+    pub fn enter_loop(&mut self) -> bool {
+        !std::mem::replace(&mut self.is_looping, true)
+    }
+}
