@@ -20,7 +20,7 @@ pub(crate) struct Compiled {
     pub module: Arc<dyn Module>,
     /// What it does with each parameter that is a buffer.
     pub accesses: Vec<Access>,
-    /// Its block size, unless that depends on its arguments.
+    /// Its block size, unless that depends on its arguments or, on the CPU, on the caller's pool of threads.
     pub fit: Option<Fit>,
 }
 
@@ -38,7 +38,8 @@ impl Loaded {
     fn compile(&self, kernel: &Kernel) -> Result<Compiled, Error> {
         let module = self.device.driver.load(kernel)?;
         let access = |writes| if writes { Access::Write } else { Access::Read };
-        let is_fixed = !kernel.shared.iter().any(|array| matches!(array.len, Length::Param(_)));
+        let is_fixed =
+            !self.device.is_synchronous && !kernel.shared.iter().any(|array| matches!(array.len, Length::Param(_)));
         let fit = || module.fit(&kernel.shape.sizes, &|threads| kernel.shared_bytes(threads, |_| 0));
         let fit = is_fixed.then(fit).flatten();
         Ok(Compiled { module, accesses: kernel.mutable_params().into_iter().map(access).collect(), fit })

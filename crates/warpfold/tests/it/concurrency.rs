@@ -4,6 +4,7 @@ use crate::trial::{Trial, around, numbers};
 use crate::{Outcome, devices, kinds, open};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
+use rayon::prelude::*;
 use warpfold::prelude::*;
 use warpfold::{DeviceKind, Error};
 
@@ -120,5 +121,39 @@ fn transfers_of_any_length_are_done_with_the_hosts_data() -> Outcome {
             assert!(buffer.to_vec()? == expected, "{len} bytes on {kind}");
         }
     }
+    Ok(())
+}
+
+fn pool(threads: usize) -> rayon::ThreadPool {
+    rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap()
+}
+
+#[test]
+fn rayons_tasks_may_upload_run_and_download() -> Outcome {
+    for (kind, device) in kinds().into_iter().zip(devices()) {
+        let len = if kind == DeviceKind::Simulator { 5000 } else { 600_000 };
+        let sums = device.compile(|xs: Vector<i32>| xs.scan(|a, b| a + b))?;
+        let task = |x| {
+            sums.run(vec![x; len])?.to_vec().map(|got| assert!(got.into_iter().eq((1..=len as i32).map(|n| n * x))))
+        };
+        [1, 3]
+            .into_iter()
+            .try_for_each(|threads| pool(threads).install(|| (0..4).into_par_iter().try_for_each(task)))?;
+    }
+    Ok(())
+}
+
+/// Each thread has a table of its own, so the memory tells how many there were.
+#[test]
+fn the_cpu_takes_the_threads_of_each_calls_own_pool() -> Outcome {
+    let device = open(DeviceKind::Cpu, &[]);
+    let count =
+        device.compile(|keys: Vector<i32>| Vector::fill(100, 0).scatter_with(keys, keys.map(|_| 1), |a, b| a + b))?;
+    let keys = device.upload(vec![7; 1 << 20])?;
+    let peak = |threads| {
+        assert_eq!(pool(threads).install(|| count.run(&keys)?.to_vec())?[7], 1 << 20);
+        Ok::<_, Error>(device.statistics().peak_bytes)
+    };
+    assert!(peak(1)? < peak(4)?);
     Ok(())
 }
