@@ -25,7 +25,7 @@ impl<'a> Planner<'a> {
                     self.host.push(Instr::Copy { result, source: self.on_host(value).register })
                 }
                 (Slot::Buffer(buffer), Home::Ready(Input::Array(source) | Input::Cell(source))) => {
-                    self.host.push(Instr::Share { buffer, source })
+                    self.host.share(buffer, source)
                 }
                 (Slot::Buffer(buffer), _) => unstored.push((buffer, value)),
             }
@@ -33,7 +33,7 @@ impl<'a> Planner<'a> {
         if !unstored.is_empty() {
             let (buffers, values): (Vec<_>, Vec<_>) = unstored.into_iter().unzip();
             let cells = self.store_cells(vec![origin.clone()], &[], &values)?;
-            buffers.into_iter().zip(cells).for_each(|(buffer, source)| self.host.push(Instr::Move { buffer, source }));
+            buffers.into_iter().zip(cells).for_each(|(buffer, source)| self.host.hand_over(buffer, source));
         }
         Ok(())
     }

@@ -49,7 +49,7 @@ impl<'a> Planner<'a> {
             for (&result, &destination) in scatter.results.iter().zip(&scatter.destinations) {
                 let buffer = output(self, result, Input::Array);
                 // If this was the destination's last use, it is released between these two, and nothing is copied.
-                self.host.push(Instr::Share { buffer, source: self.buffer(destination) });
+                self.host.share(buffer, self.buffer(destination));
                 self.host.push(Instr::Own(buffer));
             }
         }
