@@ -6,10 +6,14 @@ use warpfold_ir::BinaryOp;
 use warpfold_ir::ScalarType::{I32, I64};
 use warpfold_ir::kernel::Special;
 use warpfold_kernel::Val;
-use warpfold_lower::{Job, Nested, Operator, Partial};
+use warpfold_lower::{Job, Nested, Operator, Partial, Traits};
 
 /// Independent totals that a long range keeps, each over its own part: that hides the operator's latency, and memory's.
-const PARTS: usize = 4;
+pub(crate) const PARTS: usize = 4;
+
+pub(crate) fn suits_parts(traits: Traits) -> bool {
+    traits.cost <= 32
+}
 
 /// Takes the numbers below `count`, `batch` at a time, until none is left.
 pub(crate) fn each_ticket<'k>(job: &Job<'_, 'k>, count: Val<'k>, batch: Val<'k>, visit: impl FnOnce(Val<'k>)) {
@@ -29,21 +33,12 @@ pub(crate) fn fold_range<'h, 'k>(
 ) -> Partial<'k> {
     let (k, operator, lanes) = (walker.k, nested.operator(walker.job), walker.lanes);
     let (item, lane) = (|place| nested.item(walker.job, place), k.special(Special::Thread, I64));
+    if !nested.fold().combiner.may_reorder() || lanes == 1 {
+        return fold_runs(walker, &operator, range, item);
+    }
     let (len, rest) = (range.end - range.start, k.variables(&[range.start]));
     let total = operator.accumulator(operator.empty());
-    if !nested.fold().combiner.may_reorder() || lanes == 1 {
-        // Each lane walks a contiguous run.
-        k.when(len.ge(4 * lanes) & k.constant(lanes > 1), || {
-            let (run, first) = (len / lanes, range.start + lane * (len / lanes));
-            let of_lanes = operator.accumulator(item(first));
-            k.for_loop(1, run, 1, |offset| _ = of_lanes.add(item(first + offset)));
-            total.set(&fold_lanes(walker, &operator, of_lanes.get()));
-            rest.set(&[range.start + run * lanes]);
-        });
-        k.for_loop(rest.get()[0], range.end, 1, |place| _ = total.add(item(place)));
-        return total.get();
-    }
-    k.when(len.ge(64 * lanes) & k.constant(nested.traits().cost <= 32), || {
+    k.when(len.ge(64 * lanes) & k.constant(suits_parts(nested.traits())), || {
         let part = len / (PARTS * lanes) * lanes;
         let parts = [(); PARTS].map(|()| operator.accumulator(operator.empty()));
         k.for_loop(range.start, range.start + part, lanes, |first| {
@@ -65,7 +60,32 @@ pub(crate) fn fold_range<'h, 'k>(
     fold_lanes(walker, &operator, total.get())
 }
 
+/// The total of the items at `range`, in order: each lane walks a contiguous run of them.
+pub(crate) fn fold_runs<'k>(
+    walker: &Walker<'_, '_, 'k>,
+    operator: &Operator<'_, '_, 'k>,
+    range: Range<Val<'k>>,
+    item: impl Fn(Val<'k>) -> Partial<'k>,
+) -> Partial<'k> {
+    let (k, total) = (walker.k, operator.accumulator(operator.empty()));
+    let run = (range.end - range.start) / walker.lanes;
+    // Shorter runs would not pay for folding the lanes.
+    let run = (run.ge(4) & k.constant(walker.lanes > 1)).select(run, 0);
+    k.when(run.gt(0), || {
+        let first = range.start + k.special(Special::Thread, I64) * run;
+        let of_lanes = operator.accumulator(item(first));
+        k.for_loop(1, run, 1, |offset| _ = of_lanes.add(item(first + offset)));
+        total.set(&fold_lanes(walker, operator, of_lanes.get()));
+    });
+    k.for_loop(range.start + run * walker.lanes, range.end, 1, |place| _ = total.add(item(place)));
+    total.get()
+}
+
 /// The total of all lanes, in order, as a scalar.
-fn fold_lanes<'k>(walker: &Walker<'_, '_, 'k>, operator: &Operator<'_, '_, 'k>, partial: Partial<'k>) -> Partial<'k> {
+pub(crate) fn fold_lanes<'k>(
+    walker: &Walker<'_, '_, 'k>,
+    operator: &Operator<'_, '_, 'k>,
+    partial: Partial<'k>,
+) -> Partial<'k> {
     operator.fold_lanes(walker.lane, walker.lanes, partial).moved(|values| walker.k.broadcast(values, 0))
 }

@@ -62,8 +62,7 @@ fn by_positions(task: &Task, fold: &Fold) -> Result<(), Unsupported> {
 }
 
 fn fold_elements<'k>(job: &Job<'_, 'k>, packs: &[Vec<Element<'k>>]) -> Partial<'k> {
-    let items = packs.iter().flatten().map(|element| Partial::of(job.item(element)));
-    items.reduce(|left, right| job.operator().combine(&left, &right)).expect("a pack is not empty")
+    job.operator().total(packs.iter().flatten().map(|element| Partial::of(job.item(element))))
 }
 
 /// Gives lane 0 the total of whatever its warp meets in `walk`.
