@@ -1,5 +1,5 @@
 //! A data-parallel array language embedded in Rust. Write a closure over whole arrays, and warpfold fuses its maps,
-//! reductions, scans and scatters into a few kernels for an NVIDIA GPU, or for every core of the CPU.
+//! reductions, scans, stencils, filters and scatters into a few kernels for an NVIDIA GPU, or for every core of the CPU.
 //!
 //! ```
 //! use warpfold::prelude::*;
