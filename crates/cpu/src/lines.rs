@@ -3,7 +3,7 @@
 //! The lanes go along a line or across lines, whichever is contiguous. Where lines are few, each is cut into parts,
 //! whose totals a second kernel folds in order; a scan then reads its input again, to scan each part from its prefix.
 
-use crate::range::{each_ticket, fold_range};
+use crate::range::fold_range;
 use crate::walk::{Span, Walker};
 use crate::{Task, map};
 use warpfold_ir::kernel::Length;
@@ -81,7 +81,9 @@ impl<'t, 'h> Cut<'t, 'h> {
         let worthwhile = task.host.constant(task.worthwhile(self.lines.traits())) / (self.span + DEPTH) / self.width;
         let batch = worthwhile.max(pieces.div_ceil(MAX_TICKETS)).max(1);
         let kernel = task.kernel(name, |walker| {
-            each_ticket(walker.job, walker.job.scalar(pieces), walker.job.scalar(batch), |piece| visit(walker, piece));
+            walker.chunks_of(walker.job.scalar(pieces), walker.job.scalar(batch), |_, batch| {
+                walker.k.for_loop(batch.start, batch.end, 1, |piece| visit(walker, piece));
+            });
         })?;
         let grid = pieces.div_ceil(batch).min(kernel.resident);
         kernel.launch(grid);

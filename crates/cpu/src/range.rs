@@ -1,28 +1,17 @@
-//! Folds one range of items with all the lanes of a vector, and hands out numbered pieces of work.
+//! Folds one range of items with all the lanes of a vector.
 
 use crate::walk::Walker;
 use std::ops::Range;
-use warpfold_ir::BinaryOp;
 use warpfold_ir::ScalarType::{I32, I64};
 use warpfold_ir::kernel::Special;
 use warpfold_kernel::Val;
-use warpfold_lower::{Job, Nested, Operator, Partial, Traits};
+use warpfold_lower::{Nested, Operator, Partial, Traits};
 
 /// Independent totals that a long range keeps, each over its own part: that hides the operator's latency, and memory's.
 pub(crate) const PARTS: usize = 4;
 
 pub(crate) fn suits_parts(traits: Traits) -> bool {
     traits.cost <= 32
-}
-
-/// Takes the numbers below `count`, `batch` at a time, until none is left.
-pub(crate) fn each_ticket<'k>(job: &Job<'_, 'k>, count: Val<'k>, batch: Val<'k>, visit: impl FnOnce(Val<'k>)) {
-    let first = job.k.variables(&[count]);
-    let take = || {
-        first.set(&[job.counters().atomic_combine(BinaryOp::Add, 0, 1).cast(I64) * batch]);
-        first.get()[0].lt(count)
-    };
-    job.k.while_loop(take, || job.k.for_loop(first.get()[0], (first.get()[0] + batch).min(count), 1, visit));
 }
 
 /// The total of the items at `range`, as a scalar.

@@ -1,7 +1,7 @@
 //! Reduces consecutive segments of any lengths: threads take shares of them, and fold each segment's part in turn.
 
 use crate::Task;
-use crate::range::{each_ticket, fold_range};
+use crate::range::fold_range;
 use warpfold_lower::Segments;
 use warpfold_plan::Unsupported;
 
@@ -13,7 +13,7 @@ pub(crate) fn schedule<'h>(task: &Task<'h>, segments: &Segments<'h>) -> Result<(
     segments.allocate(task.host, shares);
     let kernel = task.kernel("reduce_segments", |walker| {
         let (k, job, operator) = (walker.k, walker.job, nested.operator(walker.job));
-        each_ticket(job, job.scalar(shares), job.size.like(1), |number| {
+        walker.chunks_of(job.scalar(shares), job.size.like(1), |number, _| {
             let search = |number| segments.search(job, number, (k.constant(0i64), 1), |flag| flag);
             let share = segments.share(job, number, search(number), search(number + 1));
             let tail = operator.accumulator(operator.empty());

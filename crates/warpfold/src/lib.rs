@@ -64,16 +64,17 @@ pub use error::{Error, Location};
 pub use host::{Argument, Buffer, Config, Device, DeviceKind, Function, IntoProgram, Program, Statistics};
 pub use index::{AnyInteger, Coordinates, ScatterIndex, Span, span};
 pub use scalar::Val;
-pub use tensor::{Lines, Matrix, Segments, Stack, Tensor, ToTensor, Vector, Volume, stack};
-pub use tensor::{order::*, stencil::*, view::*};
+pub use tensor::{AxisRange, AxisSlice, Slices, Strided, strided};
+pub use tensor::{Boundary, Lines, Neighbours, Segments, SortKey, Stack, stack};
+pub use tensor::{Matrix, Tensor, ToTensor, Vector, Volume};
 pub use value::Value;
 
 /// The names that most programs need: `use warpfold::prelude::*`.
 pub mod prelude {
+    pub use crate::{Boundary, Exp, Matrix, OptionExp, Tensor, Val, Vector, Volume};
     pub use crate::{Buffer, Device, Function, Program};
     pub use crate::{Element, Float, Integer, Lift, Number, Operand, ToTensor, Value};
-    pub use crate::{Exp, Matrix, OptionExp, Tensor, Val, Vector, Volume};
-    pub use crate::{cond, for_loop, lit, span, stack, val, while_loop};
+    pub use crate::{cond, for_loop, lit, span, stack, strided, val, while_loop};
 }
 
 #[cfg(doctest)]

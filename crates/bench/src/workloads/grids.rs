@@ -5,7 +5,7 @@ use crate::data::{centred, generate};
 use crate::measure::{Bench, Outcome};
 use std::array::from_fn;
 use warpfold::prelude::*;
-use warpfold::{Boundary, Error, Neighbours};
+use warpfold::{Error, Neighbours};
 
 pub const WORKLOADS: &[Workload] = &[
     ("stencil", |bench| on_image(bench, stencil)),

@@ -5,7 +5,7 @@ use crate::data::{centred, generate, hash};
 use crate::measure::{Bench, Outcome, rounded};
 use serde_json::json;
 use std::fmt::Debug;
-use warpfold::{Boundary, prelude::*};
+use warpfold::prelude::*;
 
 pub const WORKLOADS: &[Workload] = &[("tiny", tiny)];
 

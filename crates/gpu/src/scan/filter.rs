@@ -24,7 +24,7 @@ pub(crate) fn schedule(task: &Task, keep: Value) -> Result<(), Unsupported> {
         task.tuning.count("filter.tile_bytes", 32 << 10).min(task.limits.shared_bytes_per_block as usize * 3 / 4);
     let warps = (budget / bytes / WARP as usize).clamp(1, task.tuning.count("filter.warps", 8).min(32));
     let threads = warps * WARP as usize;
-    let room = (budget / bytes / threads).clamp(1, task.tuning.count("filter.items", 32));
+    let room = (budget / bytes / threads).clamp(1, task.tuning.count("filter.items", 128));
     let at_once = copies(Traits::of(step.nest, body), room.min(4 * BATCH));
     let pack = pack_for(step, body).min(4).min(at_once);
     let (packs, run) = ((at_once / pack).min(BATCH), room / at_once * at_once);

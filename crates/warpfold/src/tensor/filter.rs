@@ -72,14 +72,14 @@ impl<T: Element, const D: usize> Tensor<T, D> {
     ) -> Vector<U::Element> {
         let (site, source) = (Site::here("expand"), self.flatten());
         let offsets = source.map_at::<I>(site, len).offsets_of_lengths(site);
-        let starts = Vector::<(Option<i64>, i64)>::tabulate(site, source.shape(), |[owner]| {
-            let start = offsets.load(site, [owner]);
-            (start.lt(offsets.load(site, [owner + 1])).then_some(start), owner)
+        let starts = Vector::<(Option<i64>, i64)>::from_fn(site, source.extents(site), |[owner]| {
+            let start = offsets.read(site, [owner]);
+            (start.lt(offsets.read(site, [owner + 1])).then_some(start), owner)
         });
-        let marks = Vector::<i64>::generate_at(site, offsets.load(site, source.shape()), |_| val(0));
+        let marks = Vector::<i64>::generate_at(site, offsets.read(site, source.extents(site)), |_| val(0));
         let owners = marks.scatter_at(site, starts, None, |start| start).scan_left(site, |a, b| a.max(b));
-        Vector::tabulate(site, owners.shape(), |[position]| {
-            let owner = owners.load(site, [position]);
+        Vector::from_fn(site, owners.extents(site), |[position]| {
+            let owner = owners.read(site, [position]);
             item(source.get_at(site, owner), position - offsets.get_at(site, owner)).lift()
         })
     }
@@ -113,8 +113,8 @@ impl<I: Integer> Vector<I> {
     /// Where each of these lengths starts when they are laid end to end, and then their sum. Each is checked, and the
     /// sums stop just past the largest size, so nothing wraps.
     pub(super) fn offsets_of_lengths(self, site: Site) -> Vector<i64> {
-        let checked = Vector::<i64>::tabulate(site, self.shape(), |[index]| {
-            let length = self.load(site, [index]);
+        let checked = Vector::<i64>::from_fn(site, self.extents(site), |[index]| {
+            let length = self.read(site, [index]);
             let is_valid = length.cast::<i64>().cast::<u64>().le(MAX_ELEMENTS as u64);
             site.check(is_valid, FaultKind::InvalidLength, (index, length), ());
             is_valid.select(length.cast::<i64>(), 0)

@@ -37,13 +37,13 @@ impl<T: Element, const D: usize> Tensor<T, D> {
         let so_far = site.record(|trace| [&len[..], &trace.declare::<Vector<U::Element>>()[1..]].concat());
         let (body, (next, given, updated)) = site.block(|| {
             let mut next = site.call(|| {
-                let (next, given) = step(site.assemble(&state), flat.load(site, site.assemble(&index)));
+                let (next, given) = step(site.assemble(&state), flat.read(site, site.assemble(&index)));
                 (next, given.lift())
             });
             let given = next.split_off(state.len());
             let updated = (has_arrays || site.record(is_parallel_work)).then(|| {
                 let update = (site.assemble::<Val<i64>>(&index), site.assemble::<Exp<U::Element>>(&given));
-                let once = Tensor::<(), 0>::tabulate(site, [], |_| ());
+                let once = Tensor::<(), 0>::from_fn(site, [], |_| ());
                 site.flatten(site.assemble::<Vector<U::Element>>(&so_far).scatter_at(site, once, None, |()| update))
             });
             (next, given, updated)
@@ -57,7 +57,7 @@ impl<T: Element, const D: usize> Tensor<T, D> {
             }
             Some(updated) => {
                 let blank =
-                    site.flatten(Vector::<U::Element>::tabulate(site, flat.shape(), |_| val(U::Element::BLANK)));
+                    site.flatten(Vector::<U::Element>::from_fn(site, flat.extents(site), |_| val(U::Element::BLANK)));
                 site.record(|trace| {
                     let results = [&len[..], &trace.declare::<Vector<U::Element>>()[1..]].concat();
                     carried.extend(fields(&blank, &so_far, &updated, &results).split_off(1));
@@ -73,7 +73,7 @@ impl<T: Element, const D: usize> Tensor<T, D> {
                 })
             }
         };
-        (site.assemble(&last), results.with_shape(site, self.shape()))
+        (site.assemble(&last), results.with_shape(site, self.extents(site)))
     }
 }
 

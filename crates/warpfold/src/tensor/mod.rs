@@ -7,18 +7,21 @@ mod make;
 mod map;
 mod nest;
 mod operators;
-pub(crate) mod order;
+mod order;
 mod reduce;
 mod scan;
 mod scatter;
 mod stack;
-pub(crate) mod stencil;
+mod stencil;
 mod update;
-pub(crate) mod view;
+mod view;
 
 pub use group::{Lines, Segments};
 pub use make::ToTensor;
+pub use order::SortKey;
 pub use stack::{Stack, stack};
+pub use stencil::{Boundary, Neighbours};
+pub use view::{AxisRange, AxisSlice, Slices, Strided, strided};
 
 use crate::host::Results;
 use crate::trace::{Id, Parts, Site, Slot, TensorHandle, Trace};

@@ -100,15 +100,23 @@ pub(super) fn tabulate<T: Element, const D: usize>(
     store(site, Nest { storage, ..nest }, &index, &values)
 }
 
+/// An index or a shape.
+pub(crate) type Axes<const D: usize> = [Val<i64>; D];
+
 impl<T: Element, const D: usize> Tensor<T, D> {
-    /// The tensor that holds `element` at each index below `shape`, which is known to be valid.
-    pub(super) fn tabulate(site: Site, shape: [Val<i64>; D], element: impl FnOnce([Val<i64>; D]) -> Exp<T>) -> Self {
-        tabulate(site, &site.flatten(shape), Storage::Undecided, |index| element(site.assemble(index)))
+    /// The shape, with any mistake blamed on `site`.
+    pub(crate) fn extents(self, site: Site) -> Axes<D> {
+        site.assemble(&site.record(|trace| self.parts(trace)).shape)
     }
 
     /// The element at an index that is known to be in bounds.
-    pub(super) fn load(self, site: Site, index: [Val<i64>; D]) -> Exp<T> {
+    pub(crate) fn read(self, site: Site, index: Axes<D>) -> Exp<T> {
         load::<T>(site, &site.record(|trace| self.parts(trace)), &site.flatten(index))
+    }
+
+    /// The tensor of a valid `shape` that holds `element(index)` at each index.
+    pub(crate) fn from_fn(site: Site, shape: Axes<D>, element: impl FnOnce(Axes<D>) -> Exp<T>) -> Self {
+        tabulate(site, &site.flatten(shape), Storage::Undecided, |index| element(site.assemble(index)))
     }
 
     /// The same elements under a shape that is known to have as many.

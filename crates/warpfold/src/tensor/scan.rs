@@ -170,11 +170,11 @@ impl<T: Element, const D: usize> Tensor<T, D> {
             return items.running(site, side, (D > 1).then_some(axis), None, side.ordered(op)).0;
         }
         // Rows of any length are one scan of the whole array, in a single pass.
-        let shape = items.shape();
+        let shape = items.extents(site);
         items.scan_restarting(
             site,
             side,
-            Tensor::tabulate(site, shape, |index| index[axis].eq(side.first(shape[axis]))),
+            Tensor::from_fn(site, shape, |index| index[axis].eq(side.first(shape[axis]))),
             op,
         )
     }
@@ -196,19 +196,19 @@ impl<T: Element, const D: usize> Tensor<T, D> {
     /// The items whose inclusive scan along `axis` is the scan of these with `start`.
     fn starting_with(self, site: Site, side: Side, axis: usize, start: Start<Exp<T>>) -> Self {
         let (Start::Item(init) | Start::Exclusive(init)) = start else { return self };
-        let mut shape = self.shape();
+        let mut shape = self.extents(site);
         if matches!(start, Start::Item(_)) {
             shape[axis] += 1;
             shape = site.assemble(&nest::checked_shape(site, shape));
         }
-        Self::tabulate(site, shape, |mut index| {
+        Self::from_fn(site, shape, |mut index| {
             let element = move || {
                 match (side, start) {
                     (Side::Left, _) => index[axis] -= 1,
                     (Side::Right, Start::Exclusive(_)) => index[axis] += 1,
                     (Side::Right, _) => {}
                 }
-                self.load(site, index)
+                self.read(site, index)
             };
             branch(site, index[axis].eq(side.first(shape[axis])), || init, element)
         })
@@ -223,7 +223,7 @@ impl<T: Element, const D: usize> Tensor<T, D> {
         initial: Option<Exp<T>>,
         op: impl FnOnce(Exp<T>, Exp<T>) -> Exp<T>,
     ) -> (Self, Exp<T>) {
-        let (shape, mirrored) = (self.shape(), axis.unwrap_or(D - 1));
+        let (shape, mirrored) = (self.extents(site), axis.unwrap_or(D - 1));
         let place = |index: &[Id]| {
             let mut index: [Val<i64>; D] = site.assemble(index);
             if side == Side::Right {
@@ -233,7 +233,7 @@ impl<T: Element, const D: usize> Tensor<T, D> {
         };
         let (initial, combiner) = (initial.map(|init| site.flatten(init)), nest::combiner::<T>(site, false, op));
         let (mut nest, items) =
-            nest::over(site, &site.flatten(shape), |index| site.flatten(self.load(site, place(index))));
+            nest::over(site, &site.flatten(shape), |index| site.flatten(self.read(site, place(index))));
         // `after` cannot see the body's values, so it works the place out again.
         let (after, index) = site.block(|| site.flatten(place(&nest.index)));
 

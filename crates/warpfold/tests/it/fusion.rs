@@ -3,7 +3,7 @@
 use crate::trial::{Trial, numbers};
 use crate::{Outcome, kinds, open};
 use warpfold::prelude::*;
-use warpfold::{Boundary, Error, IntoProgram};
+use warpfold::{Error, IntoProgram};
 
 const LEN: usize = 1 << 14;
 

@@ -5,7 +5,7 @@ use crate::{Outcome, kinds, on_every_device, open};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 use warpfold::prelude::*;
-use warpfold::{DeviceKind, Error, IntoProgram, strided};
+use warpfold::{DeviceKind, Error, IntoProgram};
 
 type Update = fn(Vector<i32>, Val<i64>) -> Vector<i32>;
 

@@ -5,7 +5,6 @@
 use crate::{Outcome, on_every_device};
 use std::path::Path;
 use warpfold::prelude::*;
-use warpfold::{Boundary, stack};
 use warpfold_values::{Reader, Value};
 
 /// The least cost of a path from the top row to each cell of the bottom one, stepping down or diagonally.

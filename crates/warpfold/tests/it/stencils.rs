@@ -6,7 +6,7 @@ use crate::{Outcome, devices, kinds, on_every_device, open};
 use std::array::from_fn;
 use std::sync::LazyLock;
 use warpfold::prelude::*;
-use warpfold::{Boundary, Error, Neighbours};
+use warpfold::{Error, Neighbours};
 
 /// Devices that take even the smallest arrays in patches.
 fn patched() -> Vec<Device> {

@@ -2,8 +2,8 @@
 
 use crate::trial::{SHRUNKEN, Trial, numbers};
 use crate::{Outcome, devices, kinds, on_every_device, open};
+use warpfold::Error;
 use warpfold::prelude::*;
-use warpfold::{Boundary, Error, strided};
 
 /// The row-major elements of the array of this shape that holds `element(index)`.
 pub fn tabulate<T, const D: usize>(shape: [usize; D], element: impl Fn([usize; D]) -> T) -> Vec<T> {

@@ -91,13 +91,14 @@ impl<T: Element> Matrix<T> {
 
     /// Lays the covered parts of the rows end to end, and cuts that.
     fn cut_rows(self, of_row: Bounds) -> Segments<T, 2> {
-        let (site, rows, each, (first, covered)) = (of_row.site, self.shape()[0], of_row.count(), of_row.span());
+        let (site, rows, each, (first, covered)) =
+            (of_row.site, self.extents(of_row.site)[0], of_row.count(), of_row.span());
         let items =
-            Self::tabulate(site, [rows, covered], |[row, column]| self.load(site, [row, first + column])).flatten();
+            Self::from_fn(site, [rows, covered], |[row, column]| self.read(site, [row, first + column])).flatten();
         let count = Matrix::<()>::generate_at(site, [rows, each], |_| ()).len();
         let offsets = Vector::generate_at(site, count + 1, |segment| {
             let row = segment / each.max(1);
-            each.gt(0).select(row * covered + of_row.offsets.load(site, [segment - row * each]) - first, 0)
+            each.gt(0).select(row * covered + of_row.offsets.read(site, [segment - row * each]) - first, 0)
         });
         let bounds = Bounds { site, offsets, len: items.len(), starts_at_zero: true };
         Segments { items, bounds, shape: [rows, each], covered: Some(covered) }
@@ -119,14 +120,14 @@ impl<T: Element, const D: usize, const E: usize> Lines<T, D, E> {
 
     fn split_at(self, site: Site, is_separator: impl FnOnce(Exp<T>) -> Val<bool>) -> (Segments<T, 1>, Tensor<i64, E>) {
         let rows = self.as_rows(site);
-        let ([lines, len], separators) = (rows.shape(), rows.map_at::<bool>(site, is_separator));
+        let ([lines, len], separators) = (rows.extents(site), rows.map_at::<bool>(site, is_separator));
         // One more separator stands after each line.
         let is_end = Matrix::<bool>::generate_at(site, [lines, len + 1], |[line, at]| {
-            at.eq(len).or_else(|| separators.load(site, [line, at]))
+            at.eq(len).or_else(|| separators.read(site, [line, at]))
         });
         let ends = positions(site, is_end);
-        let offsets = Vector::tabulate(site, [ends.len() + 1], |[segment]| {
-            segment.gt(0).then(|| ends.load(site, [segment - 1]) - (segment - 1)).unwrap_or(0)
+        let offsets = Vector::from_fn(site, [ends.len() + 1], |[segment]| {
+            segment.gt(0).then(|| ends.read(site, [segment - 1]) - (segment - 1)).unwrap_or(0)
         });
         let items =
             rows.zip_at(site, separators).filter_at(site, |(element, separates)| (!separates).then_some(element));
@@ -136,13 +137,13 @@ impl<T: Element, const D: usize, const E: usize> Lines<T, D, E> {
     fn chunk_at<K: Lift>(self, site: Site, key: impl FnOnce(Exp<T>) -> K) -> (Segments<T, 1>, Tensor<i64, E>) {
         let rows = self.as_rows(site);
         let keys = rows.map_at::<K::Element>(site, |element| key(element).lift());
-        let is_start = Matrix::<bool>::tabulate(site, rows.shape(), |[line, at]| {
+        let is_start = Matrix::<bool>::from_fn(site, rows.extents(site), |[line, at]| {
             at.eq(0)
-                .or_else(|| !equal::<K::Element>(site, keys.load(site, [line, at - 1]), keys.load(site, [line, at])))
+                .or_else(|| !equal::<K::Element>(site, keys.read(site, [line, at - 1]), keys.read(site, [line, at])))
         });
         let starts = positions(site, is_start);
-        let offsets = Vector::tabulate(site, [starts.len() + 1], |[segment]| {
-            segment.lt(starts.len()).then(|| starts.load(site, [segment])).unwrap_or(rows.len())
+        let offsets = Vector::from_fn(site, [starts.len() + 1], |[segment]| {
+            segment.lt(starts.len()).then(|| starts.read(site, [segment])).unwrap_or(rows.len())
         });
         (rows.flatten().cut_whole(site, offsets), self.count(site, is_start))
     }
@@ -161,9 +162,9 @@ impl Bounds {
 
 /// The row-major positions of the flags that are set.
 fn positions(site: Site, flags: Matrix<bool>) -> Vector<i64> {
-    let width = flags.shape()[1];
-    let numbered = Matrix::<Option<i64>>::tabulate(site, flags.shape(), |[row, column]| {
-        flags.load(site, [row, column]).then_some(row * width + column)
+    let width = flags.extents(site)[1];
+    let numbered = Matrix::<Option<i64>>::from_fn(site, flags.extents(site), |[row, column]| {
+        flags.read(site, [row, column]).then_some(row * width + column)
     });
     numbered.filter_at(site, |position| position)
 }

@@ -65,7 +65,7 @@ impl<T: Element, const D: usize, const E: usize> Lines<T, D, E> {
     #[track_caller]
     pub fn map<R: Stack<E>>(self, f: impl FnOnce(Vector<T>) -> R) -> R::Stacked {
         let site = Site::here("map");
-        let stacked = stack::stack_parts(site, &nest::checked_shape(site, self.shape()), |index| {
+        let stacked = stack::stack_parts(site, &nest::checked_shape(site, self.others(site)), |index| {
             f(self.line(site, site.assemble(index)))
         });
         stack::assemble(site, &stacked.into_iter().map(|parts| self.restore_axis(site, parts)).collect::<Vec<_>>())
@@ -92,8 +92,8 @@ impl<T: Element, const D: usize, const E: usize> Lines<T, D, E> {
     }
 
     /// The extents of the other axes.
-    fn shape(self) -> [Val<i64>; E] {
-        let shape = self.source.shape();
+    fn others(self, site: Site) -> [Val<i64>; E] {
+        let shape = self.source.extents(site);
         std::array::from_fn(|axis| shape[axis + usize::from(axis >= self.axis)])
     }
 
@@ -105,16 +105,16 @@ impl<T: Element, const D: usize, const E: usize> Lines<T, D, E> {
     }
 
     fn line(self, site: Site, line: [Val<i64>; E]) -> Vector<T> {
-        let len = self.source.shape()[self.axis];
-        Vector::tabulate(site, [len], |[position]| self.source.load(site, self.index(line, position)))
+        let len = self.source.extents(site)[self.axis];
+        Vector::from_fn(site, [len], |[position]| self.source.read(site, self.index(line, position)))
     }
 
     /// A row for each line.
     pub(super) fn as_rows(self, site: Site) -> Matrix<T> {
-        let (others, len) = (self.shape(), self.source.shape()[self.axis]);
+        let (others, len) = (self.others(site), self.source.extents(site)[self.axis]);
         let shape = std::array::from_fn(|axis| others.get(axis).copied().unwrap_or(len));
-        let moved = Tensor::<T, D>::tabulate(site, shape, |index| {
-            self.source.load(site, self.index(std::array::from_fn(|axis| index[axis]), index[E]))
+        let moved = Tensor::<T, D>::from_fn(site, shape, |index| {
+            self.source.read(site, self.index(std::array::from_fn(|axis| index[axis]), index[E]))
         });
         let lines = Tensor::<(), E>::generate_at(site, others, |_| ()).len();
         moved.with_shape(site, [lines, len])
@@ -123,7 +123,7 @@ impl<T: Element, const D: usize, const E: usize> Lines<T, D, E> {
     /// How many `flags` are set in each row, in the shape of the lines.
     pub(super) fn count(self, site: Site, flags: Matrix<bool>) -> Tensor<i64, E> {
         let counts = flags.map_at::<i64>(site, Val::cast).rows().each_by(site, Some(0), BinaryOp::Add);
-        counts.with_shape(site, self.shape())
+        counts.with_shape(site, self.others(site))
     }
 
     /// Moves the axes that follow the lines' own to where this axis was.
@@ -143,7 +143,7 @@ impl<T: Element, const D: usize, const E: usize> Lines<T, D, E> {
 
     pub(super) fn each<U: Element>(self, site: Site, f: impl FnOnce(Vector<T>) -> Exp<U>) -> Tensor<U, E> {
         // With no elements, the other extents may multiply to more than a shape can hold.
-        Tensor::generate_at(site, self.shape(), |line| f(self.line(site, line)))
+        Tensor::generate_at(site, self.others(site), |line| f(self.line(site, line)))
     }
 
     pub(super) fn scan_each(

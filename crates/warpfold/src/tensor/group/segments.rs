@@ -49,12 +49,12 @@ pub(super) struct Bounds {
 
 impl Bounds {
     pub fn count(self) -> Val<i64> {
-        self.offsets.len() - 1
+        self.offsets.extents(self.site)[0] - 1
     }
 
     /// The checked start and end of a segment.
     fn of(self, segment: Val<i64>) -> (Val<i64>, Val<i64>) {
-        let [start, end] = [segment, segment + 1].map(|index| self.offsets.load(self.site, [index]));
+        let [start, end] = [segment, segment + 1].map(|index| self.offsets.read(self.site, [index]));
         self.check(segment, start, end);
         (start, end)
     }
@@ -65,7 +65,7 @@ impl Bounds {
     }
 
     fn lengths(self) -> Vector<i64> {
-        Vector::tabulate(self.site, [self.count()], |[segment]| {
+        Vector::from_fn(self.site, [self.count()], |[segment]| {
             let (start, end) = self.of(segment);
             end - start
         })
@@ -76,7 +76,7 @@ impl Bounds {
         let covered = self.lengths().reduce_by(self.site, Some(0i64), BinaryOp::Add, |length| length);
         let first = match self.starts_at_zero {
             true => val(0),
-            false => self.count().gt(0).select(self.offsets.load(self.site, [val(0)]), 0),
+            false => self.count().gt(0).select(self.offsets.read(self.site, [val(0)]), 0),
         };
         // A lane that has failed a check carries on, so its loads need this one too.
         self.check(val(0), first, first + covered);
@@ -127,11 +127,11 @@ impl<T: Element, const D: usize> Segments<T, D> {
             site.record(|trace| Tensor::<i64, D>::from_parts(trace, part)).flatten().offsets_of_lengths(site)
         };
         let offsets: Vec<_> = lengths.into_iter().map(offsets).collect();
-        let total = |offsets: &Vector<i64>| nest::checked_shape(site, offsets.load(site, [self.bounds.count()]))[0];
+        let total = |offsets: &Vector<i64>| nest::checked_shape(site, offsets.read(site, [self.bounds.count()]))[0];
         let totals: Vec<_> = offsets.iter().map(total).collect();
 
         let (nest, (given, stacks)) = self.over(site, |number, segment| {
-            let range = |offsets: &Vector<i64>| [number, number + 1].map(|index| offsets.load(site, [index]));
+            let range = |offsets: &Vector<i64>| [number, number + 1].map(|index| offsets.read(site, [index]));
             let ranges: Vec<_> = offsets.iter().map(range).collect();
             let given = stack::parts_of(site, || f(segment));
             let tensors = given.iter().filter(|part| !part.shape.is_empty()).zip(ranges).zip(&totals);
@@ -147,7 +147,7 @@ impl<T: Element, const D: usize> Segments<T, D> {
         let (mut nest, (bounds, result)) = nest::over(site, &site.flatten(self.bounds.count()), |index| {
             let number = site.assemble(index);
             let (start, end) = self.bounds.of(number);
-            let segment = Vector::tabulate(site, [end - start], |[offset]| self.items.load(site, [start + offset]));
+            let segment = Vector::from_fn(site, [end - start], |[offset]| self.items.read(site, [start + offset]));
             (site.flatten([start, end]), body(number, segment))
         });
         nest.flow = Flow::Segments { start: bounds[0], end: bounds[1], len: site.flatten(self.bounds.len)[0] };
@@ -196,7 +196,7 @@ impl<T: Element, const D: usize> Segments<T, D> {
         let (grows, mut shape) = (matches!(start, Start::Item(_)), self.shape);
         let grown = |len: Val<i64>, segments| if grows { len + segments } else { len };
         shape[D - 1] = grown(self.covered.unwrap_or(covered), shape[D - 1]);
-        let flags = Vector::<Option<i64>>::tabulate(site, [self.bounds.count()], |[segment]| {
+        let flags = Vector::<Option<i64>>::from_fn(site, [self.bounds.count()], |[segment]| {
             let (start, end) = self.bounds.of(segment);
             let (start, end) = (grown(start - first, segment), grown(end - first, segment + 1));
             start.lt(end).then_some(if side == Side::Left { start } else { end - 1 })
@@ -204,13 +204,13 @@ impl<T: Element, const D: usize> Segments<T, D> {
         let restarts = Vector::<bool>::generate_at(site, grown(covered, self.bounds.count()), |_| val(false));
         let restarts = restarts.scatter_at(site, flags, None, |at| (at, val(true)));
         let added = grows.then(|| restarts.map_at::<i64>(site, Val::cast).scan_left(site, |a, b| a + b));
-        let items = Vector::tabulate(site, restarts.shape(), |[position]| {
+        let items = Vector::from_fn(site, restarts.extents(site), |[position]| {
             let (Start::Item(init) | Start::Exclusive(init)) = start else {
-                return self.items.load(site, [first + position]);
+                return self.items.read(site, [first + position]);
             };
             let shift =
-                added.map_or(val(if side == Side::Left { 1 } else { -1 }), |added| added.load(site, [position]));
-            branch(site, restarts.load(site, [position]), || init, || self.items.get_at(site, first + position - shift))
+                added.map_or(val(if side == Side::Left { 1 } else { -1 }), |added| added.read(site, [position]));
+            branch(site, restarts.read(site, [position]), || init, || self.items.get_at(site, first + position - shift))
         });
         items.scan_restarting(site, side, restarts, op).with_shape(site, shape)
     }

@@ -44,8 +44,8 @@ impl<T: Number, const D: usize> Tensor<T, D> {
         self.require_elements(site);
         let better =
             nest::combiner::<(i64, T)>(site, true, |a, b| (beats(b.1, a.1) | (b.1.eq(a.1) & b.0.lt(a.0))).select(b, a));
-        let entries = Vector::<(i64, T)>::tabulate(site, [self.len()], |[position]| {
-            let element = self.flatten().load(site, [position]);
+        let entries = Vector::<(i64, T)>::from_fn(site, [self.len()], |[position]| {
+            let element = self.flatten().read(site, [position]);
             element.eq(element).select((position, element), (position + SKIPPED, worst))
         });
         entries.reduce_at::<(i64, T)>(site, None, better, |entry| entry).0 & (SKIPPED - 1)

@@ -56,7 +56,7 @@ impl<T: Element> Vector<T> {
             let first = site.assemble::<Val<i64>>(number) * share;
             let start = first & -(2 * width);
             let [middle, end] = [start + width, start + 2 * width].map(|bound| bound.min(len));
-            let at = |position: Val<i64>| self.load(site, [position.min(end - 1)]);
+            let at = |position: Val<i64>| self.read(site, [position.min(end - 1)]);
             // Each result takes one element, so the place in one run tells the place in the other.
             let right_of = |left: Val<i64>, position: Val<i64>| middle + position - left;
 
@@ -64,7 +64,7 @@ impl<T: Element> Vector<T> {
             let is_taken = |left| !is_less(at(right_of(left, first) - 1), at(left));
             let left = lowest + bisect(site, highest - lowest, |offset| is_taken(lowest + offset));
 
-            let positions = Vector::<i64>::tabulate(site, [share], |[offset]| first + offset);
+            let positions = Vector::<i64>::from_fn(site, [share], |[offset]| first + offset);
             let (_, merged) = positions.fold_map(left, |left, position| {
                 let right = right_of(left, position);
                 let takes_right = left.ge(middle) | (right.lt(end) & is_less(at(right), at(left)));

@@ -20,6 +20,6 @@ fn bit_length(number: Val<i64>) -> Val<i64> {
 impl<T: Element> Vector<T> {
     /// The first `len` elements, which there must be.
     fn head(self, site: Site, len: Val<i64>) -> Self {
-        Self::tabulate(site, [len], |index| self.load(site, index))
+        Self::from_fn(site, [len], |index| self.read(site, index))
     }
 }

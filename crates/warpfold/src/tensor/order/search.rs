@@ -48,7 +48,7 @@ impl<T: Element> Vector<T> {
     }
 
     fn partition_point_at(self, site: Site, test: impl FnOnce(Exp<T>) -> Val<bool>) -> Val<i64> {
-        bisect(site, self.len(), |index| test(self.load(site, [index])))
+        bisect(site, self.len(), |index| test(self.read(site, [index])))
     }
 }
 

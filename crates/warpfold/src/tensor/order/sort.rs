@@ -83,8 +83,8 @@ impl<T: Element> Vector<T> {
     {
         let site = Site::here("unique");
         let sorted = self.sort_at(site, |element| element);
-        let firsts = Vector::<Option<T>>::tabulate(site, sorted.shape(), |[index]| {
-            let [previous, element] = [(index - 1).max(0), index].map(|at| sorted.load(site, [at]));
+        let firsts = Vector::<Option<T>>::from_fn(site, sorted.extents(site), |[index]| {
+            let [previous, element] = [(index - 1).max(0), index].map(|at| sorted.read(site, [at]));
             (index.eq(0) | precedes(site, &words(site, previous), &words(site, element))).then_some(element)
         });
         firsts.filter_at(site, |first| first)

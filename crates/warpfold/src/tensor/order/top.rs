@@ -67,7 +67,7 @@ impl<T: Element> Vector<T> {
         let ranking = self.head(site, tail).with_shape(site, [groups, width]).rank_rows(site, &key);
         let chosen = ranking.head(site, k.min(groups)).sort_at(site, |group| group);
         let grouped = chosen.len() * width;
-        let candidates = Self::tabulate(site, [grouped + len - tail], |[place]| {
+        let candidates = Self::from_fn(site, [grouped + len - tail], |[place]| {
             let in_group = || chosen.get_at(site, place / width) * width + place % width;
             self.get_at(site, cond(place.lt(grouped), in_group, || tail + place - grouped))
         });

@@ -4,7 +4,7 @@
 //! test, and leave it out wherever it must hold.
 
 use crate::control::branch;
-use crate::tensor::{nest, view::Axes};
+use crate::tensor::nest::{self, Axes};
 use crate::trace::Site;
 use crate::{Coordinates, Element, Exp, Operand, Tensor, Val, val};
 use std::{array::from_fn, fmt};
@@ -102,7 +102,7 @@ impl<T: Element, const D: usize> Tensor<T, D> {
     /// clamp, mirror or wrap, so that is an [`Error::Empty`](crate::Error::Empty) unless the result is empty too.
     ///
     /// ```
-    /// # use warpfold::{Boundary, prelude::*};
+    /// # use warpfold::prelude::*;
     /// let pad = Device::auto()?.compile(|xs: Vector<i32>| {
     ///     (xs.pad(1, 2, Boundary::constant(0)), xs.pad(2, 2, Boundary::Mirror))
     /// })?;

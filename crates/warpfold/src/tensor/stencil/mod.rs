@@ -4,7 +4,7 @@ mod boundary;
 
 pub use boundary::Boundary;
 
-use super::view::Axes;
+use super::nest::Axes;
 use crate::trace::{Handle, Site};
 use crate::{Coordinates, Element, Exp, Lift, Tensor, Val, val};
 use boundary::Place;
@@ -92,7 +92,7 @@ impl<T: Element, const D: usize> Tensor<T, D> {
     /// before and after it are fused in, and elements away from the edges pay nothing for the boundary.
     ///
     /// ```
-    /// # use warpfold::{Boundary, prelude::*};
+    /// # use warpfold::prelude::*;
     /// let laplace = Device::auto()?.compile(|m: Matrix<i32>| {
     ///     m.stencil(Boundary::constant(0), |at| {
     ///         at.get([-1, 0]) + at.get([1, 0]) + at.get([0, -1]) + at.get([0, 1]) - 4 * at.centre()
@@ -122,7 +122,7 @@ impl<T: Element, const D: usize> Tensor<T, D> {
     /// its own tensor. Equal shapes run a faster version.
     ///
     /// ```
-    /// # use warpfold::{Boundary, prelude::*};
+    /// # use warpfold::prelude::*;
     /// let ahead = Device::auto()?.compile(|xs: Vector<i32>, ys: Vector<i32>| {
     ///     xs.stencil2(Boundary::Wrap, ys, Boundary::Wrap, |x, y| (x.get(1), y.get(1)))
     /// })?;

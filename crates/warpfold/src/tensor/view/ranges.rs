@@ -72,7 +72,7 @@ pub struct Strided<R, I> {
 /// [`Error::InvalidSlice`](crate::Error::InvalidSlice).
 ///
 /// ```
-/// # use warpfold::{prelude::*, strided};
+/// # use warpfold::prelude::*;
 /// let picks = Device::auto()?.compile(|xs: Vector<i32>| (xs.slice(strided(1.., 2)), xs.slice(strided(.., -3))))?;
 /// let (odd, backwards) = picks.run(&[0, 1, 2, 3, 4])?;
 /// assert_eq!((odd.to_vec()?, backwards.to_vec()?), (vec![1, 3], vec![4, 1]));

@@ -1,8 +1,8 @@
 //! Random uses of groups, views, stencils, filters, sorts and updates.
 
 use super::{Generator, Numbers, last_odd};
+use warpfold::Segments;
 use warpfold::prelude::*;
-use warpfold::{Boundary, Segments, strided};
 
 impl Generator {
     /// Most of `xs`, in rows or in columns of a small length.
