@@ -10,12 +10,13 @@
 use crate::lines::team::{Pace, Team};
 use crate::sweep::copies;
 use crate::{Task, Thread};
+use std::ops::Range;
 use warpfold_ir::ScalarType::{I64, U32};
 use warpfold_ir::kernel::{Access, BlockShape, Length, Scope, Special, WARP};
 use warpfold_ir::{BinaryOp, UnaryOp};
 use warpfold_kernel::{Array, Val};
 use warpfold_lower::{Job, Operator, Partial, PartialArrays, Segment, Segments, Share, fetch};
-use warpfold_plan::{HostVal, Unsupported};
+use warpfold_plan::Unsupported;
 
 const WARPS: u32 = 4;
 const HALF: u32 = WARP / 2;
@@ -31,7 +32,9 @@ pub(crate) fn schedule<'h>(task: &Task<'h>, segments: &Segments<'h>) -> Result<(
     let run = pack * ((room / pack - 1) | 1);
     let shape = || BlockShape { sizes: vec![WARPS * WARP], resident: None };
     let kernel = task.kernel("reduce_segments", shape(), |job| {
-        each_share(job, shares, |thread, number| {
+        let thread = Thread::new(job.k);
+        let number = job.k.special(Special::Block, I64) * WARPS + thread.warp.cast(I64);
+        job.k.when(number.lt(job.scalar(shares)), || {
             // Half of the warp looks for each end of the share.
             let (half, lane) = (thread.lane / HALF, thread.lane % HALF);
             let count =
@@ -47,22 +50,41 @@ pub(crate) fn schedule<'h>(task: &Task<'h>, segments: &Segments<'h>) -> Result<(
     segments.allocate(task.host, shares);
     kernel.launch(shares.div_ceil(i64::from(WARPS)));
     let kernel = task.kernel("finish_segments", shape(), |job| {
-        each_share(job, shares, |thread, number| {
-            let operator = &nested.operator(job);
-            let team = Team { operator, size: thread.lane.like(WARP), lane: thread.lane, pace: Pace::PARTIALS };
-            segments.finish_deferred(job, number, thread.lane.eq(0), |tails, range| {
-                team.fold_partials(range, job.k.constant(true), |share| tails.load(share))
-            });
+        let (thread, last) = (Thread::new(job.k), job.scalar(shares) - 1);
+        let number = job.k.special(Special::Block, I64) * (WARPS * WARP) + thread.id.cast(I64);
+        segments.finish_deferred(job, number.min(last), number.le(last), |tails, range| {
+            fold_tails(&nested.operator(job), thread.lane, tails, range)
         });
     })?;
-    kernel.launch(shares.div_ceil(i64::from(WARPS)));
+    kernel.launch(shares.div_ceil(i64::from(WARPS * WARP)));
     Ok(())
 }
 
-fn each_share<'k>(job: &Job<'_, 'k>, shares: HostVal, visit: impl FnOnce(Thread<'k>, Val<'k>)) {
-    let thread = Thread::new(job.k);
-    let number = job.k.special(Special::Block, I64) * WARPS + thread.warp.cast(I64);
-    job.k.when(number.lt(job.scalar(shares)), || visit(thread, number));
+/// Each lane folds a range of its own if that is short. The warp then takes the long ones together, in turn.
+fn fold_tails<'k>(
+    operator: &Operator<'_, '_, 'k>,
+    lane: Val<'k>,
+    tails: &PartialArrays<'k>,
+    range: Range<Val<'k>>,
+) -> Partial<'k> {
+    let (k, is_long, total) =
+        (lane.builder(), (range.end - range.start).gt(16), operator.accumulator(operator.empty()));
+    k.for_unrolled(range.start, is_long.select(range.start, range.end), 1, 4, |share| _ = total.add(tails.load(share)));
+    let team = Team { operator, size: lane.like(WARP), lane, pace: Pace { pack: 1, packs: 16, commutes: false } };
+    let waiting = k.variables(&[k.ballot(is_long, U32)]);
+    k.while_loop(
+        || waiting.get()[0].ne(0),
+        || {
+            let (lanes, load) = (waiting.get()[0], |shares: &[_], _: &[_]| vec![tails.load(shares[0])]);
+            let owner = lanes.apply(UnaryOp::TrailingZeros);
+            let ends = k.broadcast(&[range.start, range.end], owner);
+            let folded =
+                team.fold(ends[0]..ends[1], k.constant(true), &[], load).moved(|values| k.broadcast(values, 0));
+            k.when(lane.eq(owner), || total.set(&folded));
+            waiting.set(&[lanes & (lanes - 1)]);
+        },
+    );
+    total.get()
 }
 
 struct Walk<'j, 'h, 'k> {

@@ -3,7 +3,7 @@
 //! If there are enough lines, a thread takes a whole one. If not, a block takes a few lines, with several threads for
 //! each, and several blocks may take the same lines: one group of each.
 
-use super::{BLOCK, Partials, each_block, finish_partials, shape};
+use super::{BLOCK, Partials, each_block, shape};
 use crate::sweep::copies;
 use crate::{MAX_GRID, Task, Thread};
 use std::iter::successors;
@@ -44,7 +44,7 @@ pub(super) fn reduce<'h>(task: &Task<'h>, lines: Lines<'h>) -> Result<(), Unsupp
     let most = lines.len / task.tuning.count("lines.thread_len", 64) as i64;
     let parts = lines.count.le(threads).select(wanted.min(most), 1).max(1);
     let (across, partials) = (Across::new(task, lines, parts.le(1), 64), Partials::declare(task, lines));
-    partials.allocate(task, parts.div_ceil(across.slots));
+    partials.allocate(task, parts.div_ceil(across.slots), across.tiles);
     let (blocks, parts) = (across.tiles * partials.groups, partials.groups * across.slots);
     let span = lines.len.div_ceil(parts);
     let kernel = task.kernel("reduce_columns", shape(), |job| {
@@ -55,12 +55,21 @@ pub(super) fn reduce<'h>(task: &Task<'h>, lines: Lines<'h>) -> Result<(), Unsupp
                 true => part.walk([part.index(), job.scalar(lines.len), job.scalar(parts)], operator.empty(), false),
                 false => part.walk(part.run(job.scalar(span)), operator.empty(), false),
             });
-            let total = part.scan_slots(own);
-            job.k.when(part.is_last(), || partials.deliver(job, &part.line, part.number, part.group, &total));
+            let places = [block % job.scalar(across.tiles), part.number, part.group];
+            let (has_total, total) = partials.gather(job, places, part.is_last(), part.scan_slots(own), || {
+                let (groups, own) = (job.scalar(partials.groups), operator.accumulator(operator.empty()));
+                let each = groups.div_ceil(job.scalar(across.slots));
+                let first = part.slot.cast(I64) * each;
+                job.k.for_unrolled(first, part.exists.select((first + each).min(groups), 0), 1, 8, |group| {
+                    own.add(partials.load(job, part.number, group));
+                });
+                part.scan_slots(own.get())
+            });
+            job.k.when(has_total & part.is_last(), || lines.finish(job, &part.line, &total));
         });
     })?;
     kernel.launch(blocks.min(MAX_GRID));
-    finish_partials(task, &partials)
+    Ok(())
 }
 
 impl<'h> Across<'h> {

@@ -2,10 +2,11 @@
 //! take a span of it, or several blocks if the lines are too few to fill the device.
 
 use super::team::{Pace, Team, team_for};
-use super::{BLOCK, Partials, by_teams, each_block, finish_partials, shape};
+use super::{BLOCK, Partials, each_block, shape};
 use crate::sweep::copies;
 use crate::{MAX_GRID, Task, Thread};
-use warpfold_ir::ScalarType::I64;
+use warpfold_ir::ScalarType::{I64, U32};
+use warpfold_ir::UnaryOp;
 use warpfold_ir::kernel::{Length, Scope, WARP};
 use warpfold_lower::{Lines, Nested};
 use warpfold_plan::Unsupported;
@@ -28,10 +29,23 @@ pub(super) fn schedule<'h>(task: &Task<'h>, lines: Lines<'h>, nested: Nested<'h>
 
 fn short<'h>(task: &Task<'h>, lines: Lines<'h>, nested: Nested<'h>, pace: Pace) -> Result<(), Unsupported> {
     let size = team_for(task.host, lines.len, task.tuning.count("lines.lane_items", pace.items()));
-    by_teams(task, "reduce_short_rows", lines, size, pace, |job, team, _, is_live| {
-        let len = job.scalar(lines.len);
-        team.fold(len.like(0)..len, is_live, &nested.streams(job), |places, loaded| nested.items(job, places, loaded))
-    })
+    let blocks = (lines.count * size).div_ceil(i64::from(BLOCK));
+    let kernel = task.kernel("reduce_short_rows", shape(), |job| {
+        let (thread, operator) = (Thread::new(job.k), lines.operator(job));
+        let (count, len, size) = (job.scalar(lines.count), job.scalar(lines.len), job.scalar(size).cast(U32));
+        let team = Team { operator: &operator, size, lane: thread.id & (size - 1), pace };
+        each_block(job, job.scalar(blocks), |block| {
+            let wanted = (block * BLOCK + thread.id.cast(I64)) >> size.apply(UnaryOp::TrailingZeros).cast(I64);
+            // Lanes past the last line stay, for the shuffles.
+            let (number, exists) = (wanted.min(count - 1), wanted.lt(count));
+            let line = lines.enter(job, &lines.locate(job, number), number.like(0));
+            let items = |places: &[_], loaded: &[_]| nested.items(job, places, loaded);
+            let total = team.fold(len.like(0)..len, line.is_live & exists, &nested.streams(job), items);
+            job.k.when(team.lane.eq(0) & exists, || lines.finish(job, &line, &total));
+        });
+    })?;
+    kernel.launch(blocks.min(MAX_GRID));
+    Ok(())
 }
 
 fn long<'h>(task: &Task<'h>, lines: Lines<'h>, nested: Nested<'h>, pace: Pace) -> Result<(), Unsupported> {
@@ -47,21 +61,33 @@ fn long<'h>(task: &Task<'h>, lines: Lines<'h>, nested: Nested<'h>, pace: Pace) -
             let team = Team { operator: &operator, size: thread.lane.like(WARP), lane: thread.lane, pace };
             let items = |places: &[_], loaded: &[_]| nested.items(job, places, loaded);
             let of_warp = team.fold(start..(start + span).min(len), line.is_live, &nested.streams(job), items);
-            k.when(thread.lane.eq(0), || of_warps.store(thread.warp, &of_warp));
-            k.barrier(Scope::Block);
-            k.when(thread.id.eq(0), || {
-                let total = operator.accumulator(of_warp.clone());
-                k.for_loop(1, thread.id.like(WARPS), 1, |warp| _ = total.add(of_warps.load(warp)));
-                partials.deliver(job, &line, number, group, &total.get());
-            });
-            k.barrier(Scope::Block);
+            let fold_warps = |of_warp| {
+                k.when(thread.lane.eq(0), || of_warps.store(thread.warp, &of_warp));
+                k.barrier(Scope::Block);
+                let total = operator.accumulator(of_warp);
+                k.when(thread.id.eq(0), || {
+                    k.for_unrolled(1, thread.id.like(WARPS), 1, 1, |warp| _ = total.add(of_warps.load(warp)))
+                });
+                k.barrier(Scope::Block);
+                total.get()
+            };
+            let (has_total, total) =
+                partials.gather(job, [number, number, group], thread.id.eq(0), fold_warps(of_warp), || {
+                    let (each, own) = (groups.div_ceil(BLOCK), operator.accumulator(operator.empty()));
+                    let first = thread.id.cast(I64) * each;
+                    k.for_unrolled(first, (first + each).min(groups), 1, 4, |group| {
+                        _ = own.add(partials.load(job, number, group))
+                    });
+                    fold_warps(operator.fold_lanes(thread.lane, WARP, own.get()))
+                });
+            k.when(has_total & thread.id.eq(0), || lines.finish(job, &line, &total));
         });
     })?;
     let wanted = (kernel.resident * task.tuning.count("lines.waves", 16) as i64).div_ceil(lines.count.max(1));
     let groups = wanted.min(lines.len / task.tuning.count("lines.block_len", 16384) as i64).max(1);
     let step = i64::from(WARP) * pace.items() as i64;
     host.assign(span, lines.len.div_ceil(groups * i64::from(WARPS) * step) * step);
-    partials.allocate(task, groups);
+    partials.allocate(task, groups, lines.count);
     kernel.launch((lines.count * groups).min(MAX_GRID));
-    finish_partials(task, &partials)
+    Ok(())
 }

@@ -1,21 +1,20 @@
 //! Reductions and scans of many lines: the rows or columns of a matrix, or the reductions inside a map.
 //!
 //! Lanes go along a line or across lines, whichever reads neighbouring addresses. Where lines are few, each is cut into
-//! groups, whose totals a second kernel folds in order. The grouping depends only on the shape and the device.
+//! groups, whose totals the last block to finish folds in order. The grouping depends only on the shape and the device.
 
 mod across;
 mod along;
 mod scan;
 pub(crate) mod team;
 
-use crate::{MAX_GRID, Task, Thread};
-use team::{Pace, Team, team_for};
-use warpfold_ir::ScalarType::{I64, U32};
-use warpfold_ir::UnaryOp;
-use warpfold_ir::kernel::{BlockShape, Special};
+use crate::{Task, Thread};
+use warpfold_ir::BinaryOp;
+use warpfold_ir::ScalarType::{Bool, I64, U32};
+use warpfold_ir::kernel::{BlockShape, Length, Scope, Special};
 use warpfold_kernel::Val;
-use warpfold_lower::{Job, Line, Lines, Partial, PartialArrays, PartialBuffers};
-use warpfold_plan::{HostVal, Unsupported};
+use warpfold_lower::{Job, Lines, Partial, PartialArrays, PartialBuffers};
+use warpfold_plan::{Buffer, HostVal, Unsupported};
 
 const BLOCK: u32 = 256;
 
@@ -36,75 +35,61 @@ fn each_block<'k>(job: &Job<'_, 'k>, count: Val<'k>, visit: impl FnOnce(Val<'k>)
     job.k.for_unrolled(job.k.special(Special::Block, I64), count, job.k.special(Special::GridSize, I64), 1, visit);
 }
 
-/// Gives each line a team of `size` lanes, and finishes it with what `fold` makes of its number, if it is live.
-fn by_teams<'h>(
-    task: &Task<'h>,
-    name: &str,
-    lines: Lines<'h>,
-    size: HostVal<'h>,
-    pace: Pace,
-    fold: impl for<'k> FnOnce(&Job<'h, 'k>, &Team<'_, '_, 'h, 'k>, Val<'k>, Val<'k>) -> Partial<'k>,
-) -> Result<(), Unsupported> {
-    let blocks = (lines.count * size).div_ceil(i64::from(BLOCK));
-    let kernel = task.kernel(name, shape(), |job| {
-        let (thread, operator, count) = (Thread::new(job.k), lines.operator(job), job.scalar(lines.count));
-        let size = job.scalar(size).cast(U32);
-        let team = Team { operator: &operator, size, lane: thread.id & (size - 1), pace };
-        each_block(job, job.scalar(blocks), |block| {
-            let wanted = (block * BLOCK + thread.id.cast(I64)) >> size.apply(UnaryOp::TrailingZeros).cast(I64);
-            // Lanes past the last line stay, for the shuffles.
-            let (number, exists) = (wanted.min(count - 1), wanted.lt(count));
-            let line = lines.enter(job, &lines.locate(job, number), number.like(0));
-            let total = fold(job, &team, number, line.is_live & exists);
-            job.k.when(team.lane.eq(0) & exists, || lines.finish(job, &line, &total));
-        });
-    })?;
-    kernel.launch(blocks.min(MAX_GRID));
-    Ok(())
-}
-
 /// A total for each group of each line, if lines have more than one group.
 struct Partials<'h> {
     lines: Lines<'h>,
     groups: HostVal<'h>,
-    buffers: PartialBuffers,
+    totals: PartialBuffers,
+    /// For each tile of lines that blocks take together, how many of its groups are done.
+    done: Buffer,
 }
 
 impl<'h> Partials<'h> {
     fn declare(task: &Task<'h>, lines: Lines<'h>) -> Self {
-        Self { lines, groups: task.host.declare_size(), buffers: lines.declare_partials(task.host) }
+        let host = task.host;
+        Self { lines, groups: host.declare_size(), totals: lines.declare_partials(host), done: host.declare(U32) }
     }
 
-    fn allocate(&self, task: &Task<'h>, groups: HostVal<'h>) {
+    fn allocate(&self, task: &Task<'h>, groups: HostVal<'h>, tiles: HostVal<'h>) {
         task.host.assign(self.groups, groups);
-        self.buffers.allocate(task.host, groups.le(1).select(0, groups * self.lines.count));
+        self.totals.allocate(task.host, groups.le(1).select(0, groups * self.lines.count));
+        task.host.allocate_zeros(self.done, groups.le(1).select(0, tiles));
     }
 
-    fn arrays<'k>(&self, job: &Job<'h, 'k>) -> PartialArrays<'k> {
-        self.lines.operator(job).global(&self.buffers)
+    fn place<'k>(&self, job: &Job<'h, 'k>, line: Val<'k>, group: Val<'k>) -> (PartialArrays<'k>, Val<'k>) {
+        (self.lines.operator(job).global(&self.totals), group * job.scalar(self.lines.count) + line)
     }
 
-    fn place<'k>(&self, job: &Job<'h, 'k>, number: Val<'k>, group: Val<'k>) -> Val<'k> {
-        group * job.scalar(self.lines.count) + number
+    fn load<'k>(&self, job: &Job<'h, 'k>, line: Val<'k>, group: Val<'k>) -> Partial<'k> {
+        let (totals, place) = self.place(job, line, group);
+        totals.load(place)
     }
 
-    /// Keeps a group's total, or finishes the line with it if it has no other.
-    fn deliver<'k>(&self, job: &Job<'h, 'k>, line: &Line<'k>, number: Val<'k>, group: Val<'k>, total: &Partial<'k>) {
-        job.k.branch(
-            job.scalar(self.groups).eq(1),
-            || self.lines.finish(job, line, total),
-            || self.arrays(job).store(self.place(job, number, group), total),
-        );
+    /// For the whole block, in which the thread that `leads` a line has its group's `total`: gives that thread the
+    /// line's total, and whether this is the block that has it. `fold` makes it from those of all the groups.
+    fn gather<'k>(
+        &self,
+        job: &Job<'h, 'k>,
+        [tile, line, group]: [Val<'k>; 3],
+        leads: Val<'k>,
+        total: Partial<'k>,
+        fold: impl FnOnce() -> Partial<'k>,
+    ) -> (Val<'k>, Partial<'k>) {
+        let (k, groups) = (job.k, job.scalar(self.groups));
+        let (is_last, flag) = (k.variables(&[groups.eq(1)]), k.shared(Bool, Length::Fixed(1)));
+        let total = self.lines.operator(job).update_if(groups.gt(1), &total, || {
+            let (totals, place) = self.place(job, line, group);
+            k.when(leads, || totals.store(place, &total));
+            k.barrier(Scope::Block);
+            k.when(Thread::new(k).id.eq(0), || {
+                k.fence(Scope::Grid);
+                flag.store(0, job.buffer(self.done).atomic_combine(BinaryOp::Add, tile, 1).cast(I64).eq(groups - 1));
+                k.fence(Scope::Grid);
+            });
+            k.barrier(Scope::Block);
+            is_last.set(&[flag.load(0)]);
+            self.lines.operator(job).update_if(is_last.get()[0], &total, fold)
+        });
+        (is_last.get()[0], total)
     }
-}
-
-fn finish_partials<'h>(task: &Task<'h>, partials: &Partials<'h>) -> Result<(), Unsupported> {
-    let finish = || {
-        let size = team_for(task.host, partials.groups, Pace::PARTIALS.items());
-        by_teams(task, "reduce_groups", partials.lines, size, Pace::PARTIALS, |job, team, number, is_live| {
-            let (groups, totals) = (job.scalar(partials.groups), partials.arrays(job));
-            team.fold_partials(groups.like(0)..groups, is_live, |group| totals.load(partials.place(job, number, group)))
-        })
-    };
-    task.host.branch(partials.groups.le(1), || Ok(()), finish)
 }

@@ -18,9 +18,6 @@ pub(crate) struct Pace {
 }
 
 impl Pace {
-    /// For the partial results of an earlier kernel.
-    pub const PARTIALS: Self = Self { pack: 1, packs: 16, commutes: false };
-
     pub fn items(self) -> usize {
         self.pack * self.packs
     }
@@ -41,16 +38,6 @@ pub(crate) struct Team<'o, 'j, 'h, 'k> {
 }
 
 impl<'k> Team<'_, '_, '_, 'k> {
-    /// [`Team::fold`] of partial results.
-    pub fn fold_partials(
-        &self,
-        range: Range<Val<'k>>,
-        is_live: Val<'k>,
-        load: impl Fn(Val<'k>) -> Partial<'k>,
-    ) -> Partial<'k> {
-        self.fold(range, is_live, &[], |places, _| places.iter().map(|&place| load(place)).collect())
-    }
-
     /// Gives the first lane the total of `range`, or nothing unless it `is_live`. The range is whole packs, and is the
     /// same throughout the warp. `items` gets places, and what `streams` hold there.
     pub fn fold(
