@@ -151,23 +151,21 @@ impl<'h> Segments<'h> {
         self.partials(job, &self.tails).store(share.number, tail);
     }
 
-    /// The second kernel's work for a share. `fold` gives the total of the tails in a range to the lane that `leads`.
+    /// The second kernel's work for a share, if it `exists`. Every lane calls `fold`, for the tails in a range.
     pub fn finish_deferred<'k>(
         &self,
         job: &Job<'h, 'k>,
         number: Val<'k>,
-        leads: Val<'k>,
+        exists: Val<'k>,
         fold: impl FnOnce(&PartialArrays<'k>, std::ops::Range<Val<'k>>) -> Partial<'k>,
     ) {
         let deferred = job.buffer(self.deferred).load(number);
-        job.k.when(deferred.ge(0), || {
-            let segment = self.enter(job, deferred);
-            let first = (segment.start + deferred * END_WEIGHT) / job.scalar(self.share);
-            let earlier = fold(&self.partials(job, &self.tails), first.min(number)..number);
-            job.k.when(leads, || {
-                let total = self.nested.operator(job).combine(&earlier, &self.partials(job, &self.heads).load(number));
-                self.nested.finish(job, &segment.element, &total);
-            });
+        let (segment, is_wanted) = (self.enter(job, deferred.max(0)), exists & deferred.ge(0));
+        let first = ((segment.start + deferred * END_WEIGHT) / job.scalar(self.share)).min(number);
+        let earlier = fold(&self.partials(job, &self.tails), is_wanted.select(first, number)..number);
+        job.k.when(is_wanted, || {
+            let total = self.nested.operator(job).combine(&earlier, &self.partials(job, &self.heads).load(number));
+            self.nested.finish(job, &segment.element, &total);
         });
     }
 

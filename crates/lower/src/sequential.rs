@@ -135,7 +135,8 @@ impl<'k> Job<'_, 'k> {
         };
         (!self.nest.stacks.is_empty() && self.nest.body.ops.iter().any(is_length)).then(|| {
             let (buffer, start) = (self.host.declare(element), self.get(start));
-            self.host.allocate(buffer, self.step.size_of(&[len], self.host) * copies);
+            // After a failure the loop that fills it is skipped, but it may still be read.
+            self.host.allocate_zeros(buffer, self.step.size_of(&[len], self.host) * copies);
             Binding::Workspace { array: self.buffer(buffer), start: start * copies, stride: start.like(1) }
         })
     }

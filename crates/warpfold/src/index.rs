@@ -68,14 +68,18 @@ pub(crate) fn saturate<I: AnyInteger>(site: Site, integer: I) -> Val<i64> {
         return val(known.int().min(i64::MAX.into()) as i64);
     }
     site.record(|trace| {
-        let mut id = staged.id(trace);
-        if trace.builder.types.element(id) == ScalarType::U64 {
-            let most = trace.literal(i64::MAX as u64);
-            id = trace.builder.scalar(BinaryOp::Min, &[id, most]);
-        }
-        let wide = trace.builder.cast(id, ScalarType::I64);
+        let id = staged.id(trace);
+        let wide = saturate_id(trace, id);
         Val::from_id(trace, wide)
     })
+}
+
+pub(crate) fn saturate_id(trace: &mut Trace, mut id: Id) -> Id {
+    if trace.builder.types.element(id) == ScalarType::U64 {
+        let most = trace.literal(i64::MAX as u64);
+        id = trace.builder.scalar(BinaryOp::Min, &[id, most]);
+    }
+    trace.builder.cast(id, ScalarType::I64)
 }
 
 /// An index into `D` axes, or their extents: an array or a tuple of `D` integers, or a lone integer for one axis.
@@ -186,7 +190,7 @@ pub trait Span {
 #[diagnostic::do_not_recommend]
 impl<I: AnyInteger> Span for I {
     fn start_and_count(count: I) -> (Option<Val<i64>>, Val<i64>) {
-        (None, I::staged(count).cast())
+        (None, saturate(Site::here("span"), count))
     }
 }
 
@@ -198,9 +202,10 @@ impl<I: AnyInteger> Span for Range<I> {
     }
 }
 
-/// `start..end`, for bounds that Rust's range syntax cannot mix, such as a literal and a staged value. Both are
-/// cast to `i64`.
+/// `start..end`, for bounds that Rust's range syntax cannot mix, such as a literal and a staged value. Both
+/// become `i64`s, and a larger one counts as `i64::MAX`.
 #[track_caller]
 pub fn span(start: impl AnyInteger, end: impl AnyInteger) -> Range<Val<i64>> {
-    AnyInteger::staged(start).cast()..AnyInteger::staged(end).cast()
+    let site = Site::here("span");
+    saturate(site, start)..saturate(site, end)
 }

@@ -251,6 +251,10 @@ impl Trace {
         id
     }
 
+    pub(crate) fn literals(&self) -> impl Iterator<Item = (Id, Scalar)> {
+        self.literals.iter().map(|(&value, &(_, id))| (id, value))
+    }
+
     pub(crate) fn handle(&self, id: Id) -> Handle {
         Handle::Traced(self.innermost(), id)
     }

@@ -266,3 +266,15 @@ fn float_sums_give_the_same_bits_on_every_run() -> Outcome {
         Ok(())
     })
 }
+
+#[test]
+fn a_failure_leaves_no_workspace_unwritten() -> Outcome {
+    let swap = |xs: Vector<i32>, at: Val<i32>| {
+        xs.segments(Vector::fill(300, 2)).map(|pair| pair.with(0, pair.get(at)).with(at, pair.get(0)))
+    };
+    Trial::new(swap).each(|f| {
+        assert_eq!(f.run((0..600).collect::<Vec<_>>(), 1)?.to_vec()?[..4], [1, 0, 3, 2]);
+        assert!(matches!(f.run(vec![0; 600], -1).and_then(|pairs| pairs.to_vec()), Err(Error::OutOfBounds { .. })));
+        Ok(())
+    })
+}

@@ -101,3 +101,24 @@ fn fold_map_over_scalars_is_one_kernel() -> Outcome {
     }
     Ok(())
 }
+
+#[test]
+fn empty_results_cost_nothing_however_many_rows_they_have() -> Outcome {
+    on_every_device(|device| {
+        let centred = device.compile(|m: Matrix<i32>| m.rows().map(|row| row - row.sum()))?;
+        assert_eq!(with_shape(centred.run((&[], [1 << 40, 0]))?)?, ([1 << 40, 0], vec![]));
+        Ok(())
+    })
+}
+
+#[test]
+fn a_slice_of_one_length_stacks_wherever_it_starts() -> Outcome {
+    on_every_device(|device| {
+        let frames = device
+            .compile(|xs: Vector<i32>, len: Val<i64>| stack(2, |i| xs.slice(span(2 * i + 1, 2 * i + 1 + len))))?;
+        assert_eq!(with_shape(frames.run(&[0, 1, 2, 3, 4, 5], 3)?)?, ([2, 3], vec![1, 2, 3, 3, 4, 5]));
+        let error = frames.run(&[0, 1, 2, 3, 4], 3).and_then(|frames| frames.to_vec()).unwrap_err();
+        assert!(matches!(error, Error::InvalidSlice { .. }), "{error}");
+        Ok(())
+    })
+}

@@ -253,3 +253,18 @@ fn axes_go_in_any_order() {
         }
     }
 }
+
+#[test]
+fn the_largest_integers_do_not_wrap() -> Outcome {
+    on_every_device(|device| {
+        let far = device.compile(|xs: Vector<i32>, most: Val<u64>| {
+            let turned = [i64::MAX, i64::MIN].map(|offset| xs.stencil(Boundary::Wrap, |at| at.get(offset)));
+            let backwards = Vector::range(span(most, 3)).map(Val::cast);
+            [turned[0], turned[1], xs.stencil(Boundary::Clamp, |at| at.get(most)), xs.top_k(most), backwards]
+        })?;
+        let got = far.run(&[3, 1, 4], u64::MAX)?.map(|result| result.to_vec().unwrap());
+        assert_eq!(got, [vec![1, 4, 3], vec![1, 4, 3], vec![4; 3], vec![4, 3, 1], vec![]]);
+        assert!(matches!(device.compile(|| Vector::range(0..u64::MAX))?.run(), Err(Error::InvalidShape { .. })));
+        Ok(())
+    })
+}

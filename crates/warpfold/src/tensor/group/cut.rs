@@ -19,7 +19,7 @@ impl<T: Element> Vector<T> {
     /// Cuts the vector into [`Segments`] that each run from one offset to the next, as the rows of a sparse matrix do.
     ///
     /// There is one offset more than there are segments, so none at all is an [`Error::Empty`](crate::Error::Empty). The
-    /// first need not be 0. Offsets that go backwards, or outside the vector, are an
+    /// first need not be 0. A segment that goes backwards, or outside the vector, is an
     /// [`Error::InvalidSegment`](crate::Error::InvalidSegment).
     ///
     /// ```

@@ -7,6 +7,7 @@
 use super::bit_length;
 use super::key::{SortKey, precedes, words};
 use super::sort::store_sorted;
+use crate::index::saturate;
 use crate::tensor::nest;
 use crate::trace::{Id, Parts, Site};
 use crate::{AnyInteger, Element, Exp, Matrix, Val, Vector, cond};
@@ -57,8 +58,8 @@ impl<T: Element> Vector<T> {
 
     /// The first `k` elements in the stable, ascending order of `key`.
     fn first_k<K: SortKey>(self, site: Site, k: impl AnyInteger, key: impl Fn(Exp<T>) -> K) -> Self {
-        let len = self.len();
-        let k = site.assemble::<Val<i64>>(&nest::checked_shape(site, k)).min(len);
+        let [len] = self.extents(site);
+        let k = site.assemble::<Val<i64>>(&nest::checked_shape(site, saturate(site, k).min(len)));
         // A width near the square root makes the two sorts about equally long.
         let surplus = len / k.max(1);
         let width = surplus.ge(LEAST_SURPLUS).select(1 << (bit_length(surplus) >> 1), len + 1).max(1);

@@ -1,11 +1,12 @@
 //! Turns what a closure gives for each index into arrays with more axes.
 
+mod shapes;
+
 use super::{Tensor, Vector, nest};
 use crate::trace::{Id, Parts, Site, Trace};
 use crate::{Coordinates, Element, Error, OptionExp, Primitive, Val, Value, val};
-use std::collections::{HashMap, HashSet};
+use warpfold_ir::BinaryOp;
 use warpfold_ir::graph::{self, Nest, Op};
-use warpfold_ir::{BinaryOp, ScalarOp};
 
 /// What [`stack`], [`Lines::map`](crate::Lines::map) and [`Segments::map`](crate::Segments::map) take from their
 /// closures, and lay out over `D` axes: scalars, tensors, and tuples and arrays of them.
@@ -69,7 +70,7 @@ pub(super) fn stack_parts<R: Stack<D>, const D: usize>(
 ) -> Vec<Parts> {
     let (mut nest, (given, token)) =
         nest::over(site, extents, |index| (parts_of(site, || f(index)), site.record(|trace| trace.builder.token())));
-    let Some(inner_shapes) = site.record(|trace| lift_shapes(trace, &nest, &given)) else {
+    let Some(inner_shapes) = site.record(|trace| shapes::lift(trace, &nest, &given)) else {
         let reason = "needs a result of one shape from every index, and this one may differ or is read from an array; \
                       work it out before the closure, or use `expand` or `segments` for results of unequal lengths";
         site.fail(Error::Unsupported { at: site.at.into(), operation: site.operation.into(), reason: reason.into() });
@@ -96,9 +97,19 @@ pub(super) fn stack_parts<R: Stack<D>, const D: usize>(
         };
         let parts = given.iter().zip(inner_shapes).map(stack).collect();
         nest.token = trace.builder.token();
+        if nest.stores.is_empty() {
+            spare_empty_rows(trace, &mut nest);
+        }
         trace.builder.push(Op::Nest(Box::new(nest)));
         parts
     })
+}
+
+/// Empty results may have any number of rows. One index is enough to run their shape checks.
+fn spare_empty_rows(trace: &mut Trace, nest: &mut Nest) {
+    let (one, builder) = (trace.literal(1i64), &mut trace.builder);
+    let most = nest.stacks.iter().fold(one, |most, stack| builder.scalar(BinaryOp::Max, &[most, stack.total]));
+    nest.extents.iter_mut().for_each(|extent| *extent = builder.scalar(BinaryOp::Min, &[*extent, most]));
 }
 
 /// Has the body begin by working out its position times `len`.
@@ -112,40 +123,6 @@ fn start_of(trace: &mut Trace, nest: &mut Nest, len: Id) -> Id {
     let start = trace.builder.scalar(BinaryOp::Mul, &[position, len]);
     nest.body.ops.splice(..0, trace.builder.close().ops);
     start
-}
-
-/// Repeats, before `nest`, the arithmetic that gives the shapes of `parts`, unless they need more than that.
-fn lift_shapes(trace: &mut Trace, nest: &Nest, parts: &[Parts]) -> Option<Vec<Vec<Id>>> {
-    let mut needed: HashSet<_> = parts.iter().flat_map(|part| &part.shape).copied().collect();
-    let mut arithmetic = Vec::new();
-    for op in nest.body.ops.iter().rev().filter(|op| matches!(op, Op::Const { .. } | Op::Scalar { .. })) {
-        if needed.remove(&op.results()[0]) {
-            needed.extend(if let Op::Scalar { operands, .. } = op { &operands[..] } else { &[] });
-            arithmetic.push(op);
-        }
-    }
-    let inside = nest.body.ops.iter().flat_map(Op::results).chain(nest.index.iter().copied());
-    if inside.into_iter().any(|value| needed.contains(&value)) {
-        return None;
-    }
-    let mut names = HashMap::new();
-    for op in arithmetic.into_iter().rev() {
-        let copy = match op {
-            Op::Scalar { op, operands, .. } => {
-                let operands: Vec<_> = operands.iter().map(|operand| *names.get(operand).unwrap_or(operand)).collect();
-                trace.builder.scalar(*op, &operands)
-            }
-            Op::Const { value, .. } => trace.literal(*value),
-            _ => unreachable!("it is arithmetic"),
-        };
-        names.insert(op.results()[0], copy);
-    }
-    // A negative extent is reported by its own check, inside.
-    let zero = trace.literal(0i64);
-    let mut lift = |extent: &Id| {
-        names.get(extent).map_or(*extent, |&copy| trace.builder.scalar(ScalarOp::Binary(BinaryOp::Max), &[copy, zero]))
-    };
-    Some(parts.iter().map(|part| part.shape.iter().map(&mut lift).collect()).collect())
 }
 
 impl<T: Primitive, const D: usize> Stack<D> for Val<T> {

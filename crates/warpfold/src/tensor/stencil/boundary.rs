@@ -54,8 +54,10 @@ impl<T: Element, const D: usize> Boundary<'_, T, D> {
     pub(super) fn place(self, site: Site, at: Val<i64>, is_before: Val<bool>, extent: Val<i64>) -> Place {
         let is_inside = Val::apply(site, CompareOp::InRange, &[at, extent]);
         let modulo = |period: Val<i64>| {
-            let rest = Val::apply::<i64>(site, BinaryOp::Rem, &[at, period]);
-            rest.lt(0).select(rest + period, rest)
+            // As a `u64`, a distance is right even if a huge offset made the place wrap.
+            let distance = is_before.select(-at, at).cast::<u64>();
+            let rest = Val::apply::<u64>(site, BinaryOp::Rem, &[distance, period.cast()]).cast::<i64>();
+            (is_before & rest.ne(0)).select(period - rest, rest)
         };
         let outside = || match self {
             Self::Mirror => {

@@ -5,11 +5,11 @@ mod boundary;
 pub use boundary::Boundary;
 
 use super::nest::Axes;
+use crate::index::saturate_id;
 use crate::trace::{Handle, Site};
 use crate::{Coordinates, Element, Exp, Lift, Tensor, Val, val};
 use boundary::Place;
 use std::{array::from_fn, cell::RefCell, collections::HashMap, fmt};
-use warpfold_ir::ScalarType;
 
 /// The places that a stencil has worked out, by axis and offset, each with a handle from the block that did so.
 type Places = RefCell<HashMap<(usize, i64), (Handle, Place)>>;
@@ -34,7 +34,7 @@ impl<T: Element, const D: usize> Neighbours<'_, T, D> {
         let (shape, literals) = (self.source.extents(site), Coordinates::literals(offset));
         let staged: Axes<D> = site.record(|trace| {
             let ids = Coordinates::axis_ids(offset, trace);
-            let wide: Vec<_> = ids.into_iter().map(|id| trace.builder.cast(id, ScalarType::I64)).collect();
+            let wide: Vec<_> = ids.into_iter().map(|id| saturate_id(trace, id)).collect();
             trace.assemble(&wide)
         });
         let places = from_fn(|axis| {
