@@ -44,6 +44,9 @@
 
 #![warn(missing_docs)]
 
+// The macros name this crate, and it uses them too.
+extern crate self as warpfold;
+
 #[macro_use]
 mod tuples;
 
@@ -75,6 +78,13 @@ pub mod prelude {
     pub use crate::{Buffer, Device, Function, Program};
     pub use crate::{Element, Float, Integer, Lift, Number, Operand, ToTensor, Value};
     pub use crate::{cond, for_loop, lit, span, stack, strided, val, while_loop};
+}
+
+/// What the macros expand to. None of it is public API.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::element::{Layout, Record};
+    pub use crate::value::Stage;
 }
 
 #[cfg(doctest)]

@@ -9,7 +9,7 @@ use crate::trace::{Id, Slot, Trace};
     message = "`{Self}` is not a staged value",
     note = "write a scalar parameter as `Val<f32>` and an array as `Vector<f32>`, and stage a literal with `val(0.0)`"
 )]
-pub trait Value: Copy {
+pub trait Value: Copy + Stage<Staged = Self> {
     /// What [`Function::run`](crate::Function) gives for it: the element for an `Exp`, and a
     /// [`Buffer`](crate::Buffer) for a tensor.
     type Output;
@@ -26,6 +26,26 @@ pub trait Value: Copy {
 
     #[doc(hidden)]
     fn take_output(results: &mut Results) -> Self::Output;
+}
+
+/// A [`Value`], or what becomes one once its parts from the host are staged, such as `(xs, 0.0)`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be staged",
+    note = "a branch or a loop on a staged condition can give only elements, tensors, and tuples and structs of them"
+)]
+#[doc(hidden)]
+pub trait Stage {
+    type Staged: Value;
+
+    fn stage(value: Self) -> Self::Staged;
+}
+
+impl<S: Stage, const N: usize> Stage for [S; N] {
+    type Staged = [S::Staged; N];
+
+    fn stage(value: Self) -> Self::Staged {
+        value.map(S::stage)
+    }
 }
 
 impl<V: Value, const N: usize> Value for [V; N] {
@@ -50,6 +70,15 @@ impl<V: Value, const N: usize> Value for [V; N] {
 
 macro_rules! tuple_value {
     ($($V:ident $_other:ident $_name:ident $field:tt),*) => {
+        #[allow(unused_variables, clippy::unused_unit, reason = "the empty tuple")]
+        impl<$($V: Stage),*> Stage for ($($V,)*) {
+            type Staged = ($($V::Staged,)*);
+
+            fn stage(value: Self) -> Self::Staged {
+                ($($V::stage(value.$field),)*)
+            }
+        }
+
         #[allow(unused_variables, clippy::unused_unit, reason = "the empty tuple")]
         impl<$($V: Value),*> Value for ($($V,)*) {
             type Output = ($($V::Output,)*);

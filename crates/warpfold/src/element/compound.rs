@@ -1,6 +1,6 @@
 //! Tuples and fixed arrays as elements. Their fields are split apart and joined again one column at a time.
 
-use super::{Element, Exp, FieldSink, FieldSource, Lift};
+use super::{Element, Exp, FieldSink, FieldSource, Layout, Lift};
 use crate::Error;
 
 /// Splits the part of each item that `part` picks.
@@ -16,6 +16,10 @@ impl<T: Element, const N: usize> Element for [T; N] {
     type Exp = [Exp<T>; N];
 
     const BLANK: Self = [T::BLANK; N];
+
+    fn layout() -> Layout {
+        Layout::Array(Box::new(T::layout()), N)
+    }
 
     fn split_fields(items: &[Self], sink: &mut FieldSink) -> Result<(), Error> {
         (0..N).try_for_each(|column| split_part(items, |item| item[column], sink))
@@ -42,6 +46,10 @@ macro_rules! tuple_element {
             type Exp = ($(Exp<$T>,)*);
 
             const BLANK: Self = ($($T::BLANK,)*);
+
+            fn layout() -> Layout {
+                Layout::Tuple(vec![$($T::layout()),*])
+            }
 
             fn split_fields(items: &[Self], sink: &mut FieldSink) -> Result<(), Error> {
                 $(split_part(items, |item| item.$field, sink)?;)*

@@ -1,12 +1,15 @@
 //! What an array can hold, and how a host value or a mixed one becomes a staged one.
 
 mod compound;
+mod layout;
 mod option;
 mod primitive;
 
+pub use layout::{Layout, Record};
 pub use option::OptionExp;
 pub use primitive::{Float, Integer, Number, Primitive};
 
+use crate::value::Stage;
 use crate::{Error, Val, Value};
 use warpfold_ir::{Scalar, ScalarType};
 
@@ -23,13 +26,16 @@ pub(crate) type FieldSource<'a> = dyn FnMut(&mut [u8]) -> Result<(), Error> + 'a
     message = "`{Self}` cannot be an element of an array",
     note = "elements are `bool`, `char`, sized integers (not `usize`), floats, and options, tuples and arrays of them"
 )]
-pub trait Element: Lift<Element = Self> + Send + Sync + 'static {
+pub trait Element: Lift<Element = Self> + Stage<Staged = <Self as Element>::Exp> + Send + Sync + 'static {
     /// Its staged form, usually written [`Exp<Self>`](Exp).
     type Exp: Lift<Element = Self> + Value<Output = Self>;
 
     /// What is stored where there is no element, as under a `None`.
     #[doc(hidden)]
     const BLANK: Self;
+
+    #[doc(hidden)]
+    fn layout() -> Layout;
 
     #[doc(hidden)]
     fn split_fields(items: &[Self], sink: &mut FieldSink) -> Result<(), Error>;

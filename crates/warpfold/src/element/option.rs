@@ -1,11 +1,13 @@
 //! `Option` as an element: a flag, beside a payload that means nothing where the flag is false.
 
-use super::{Element, Exp, FieldSink, FieldSource, Lift, Operand, compound::split_part};
+use super::{Element, Exp, FieldSink, FieldSource, Layout, Lift, Operand, Record, compound::split_part};
 use crate::control::branch;
 use crate::host::Results;
 use crate::trace::{Id, Site, Slot, Trace};
+use crate::value::Stage;
 use crate::{Error, Val, Value, val};
 use std::fmt;
+use warpfold_ir::ScalarType;
 
 /// A staged `Option<T>`. [`Val::then_some`] and [`Val::then`] make one, and `Some(x)` and `None` lift to one.
 ///
@@ -108,6 +110,12 @@ impl<T: Element> Element for Option<T> {
 
     const BLANK: Self = None;
 
+    fn layout() -> Layout {
+        let none = Record { name: "None", fields: Vec::new() };
+        let some = Record { name: "Some", fields: vec![("0", T::layout())] };
+        Layout::Enum { tag: ScalarType::Bool, variants: vec![none, some] }
+    }
+
     fn split_fields(items: &[Self], sink: &mut FieldSink) -> Result<(), Error> {
         split_part(items, Option::is_some, sink)?;
         split_part(items, |item| item.unwrap_or(T::BLANK), sink)
@@ -124,6 +132,22 @@ impl<L: Lift> Lift for Option<L> {
 
     fn lift(self) -> OptionExp<L::Element> {
         self.map_or_else(OptionExp::none, |payload| val(true).then_some(payload))
+    }
+}
+
+impl<L: Lift> Stage for Option<L> {
+    type Staged = OptionExp<L::Element>;
+
+    fn stage(option: Self) -> Self::Staged {
+        option.lift()
+    }
+}
+
+impl<T: Element> Stage for OptionExp<T> {
+    type Staged = Self;
+
+    fn stage(option: Self) -> Self {
+        option
     }
 }
 

@@ -1,6 +1,7 @@
 //! The elements that have one field, and the traits by which generic code names them.
 
-use super::{Element, Exp, FieldSink, FieldSource, Lift};
+use super::{Element, Exp, FieldSink, FieldSource, Layout, Lift};
+use crate::value::Stage;
 use crate::{Error, Val};
 use std::fmt::Debug;
 use warpfold_ir::{Scalar, ScalarType};
@@ -11,6 +12,7 @@ mod sealed {
     /// How a primitive lies in memory.
     pub trait Stored: Sized {
         const TYPE: ScalarType;
+        const NAME: &str;
         const ZEROED: Self;
 
         fn to_scalar(value: Self) -> Scalar;
@@ -82,6 +84,10 @@ impl<T: Primitive> Element for T {
 
     const BLANK: Self = T::ZEROED;
 
+    fn layout() -> Layout {
+        Layout::Primitive { name: T::NAME, stored: T::TYPE }
+    }
+
     fn split_fields(items: &[Self], sink: &mut FieldSink) -> Result<(), Error> {
         sink(T::TYPE, T::bytes_of(items))
     }
@@ -100,10 +106,20 @@ impl<T: Primitive> Lift for T {
     }
 }
 
+#[diagnostic::do_not_recommend]
+impl<T: Primitive> Stage for T {
+    type Staged = Val<T>;
+
+    fn stage(value: T) -> Val<T> {
+        value.lift()
+    }
+}
+
 macro_rules! number {
     ($rust:ident, $ty:ident, $from_bits:expr) => {
         impl Stored for $rust {
             const TYPE: ScalarType = ScalarType::$ty;
+            const NAME: &str = stringify!($rust);
             const ZEROED: Self = 0 as $rust;
 
             fn to_scalar(value: Self) -> Scalar {
@@ -178,6 +194,7 @@ macro_rules! encoded {
     ($rust:ident, $ty:ident, $bits:ident, $zero:expr, $decode:expr) => {
         impl Stored for $rust {
             const TYPE: ScalarType = ScalarType::$ty;
+            const NAME: &str = stringify!($rust);
             const ZEROED: Self = $zero;
 
             fn to_scalar(value: Self) -> Scalar {

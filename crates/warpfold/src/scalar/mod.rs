@@ -8,6 +8,7 @@ mod operators;
 use crate::control::branch;
 use crate::host::Results;
 use crate::trace::{Handle, Id, Site, Slot, Trace};
+use crate::value::Stage;
 use crate::{Exp, Lift, Number, Operand, OptionExp, Primitive, Value, val};
 use std::{fmt, marker::PhantomData};
 use warpfold_ir::{CompareOp, Scalar, ScalarOp};
@@ -175,6 +176,14 @@ impl<T: Primitive> Lift for Val<T> {
 
     fn lift(self) -> Self {
         self
+    }
+}
+
+impl<T: Primitive> Stage for Val<T> {
+    type Staged = Self;
+
+    fn stage(value: Self) -> Self {
+        value
     }
 }
 

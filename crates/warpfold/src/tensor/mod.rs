@@ -25,6 +25,7 @@ pub use view::{AxisRange, AxisSlice, Slices, Strided, strided};
 
 use crate::host::Results;
 use crate::trace::{Id, Parts, Site, Slot, TensorHandle, Trace};
+use crate::value::Stage;
 use crate::{AnyInteger, Buffer, Coordinates, Element, Exp, Val, Value};
 use std::{fmt, marker::PhantomData};
 use warpfold_ir::{CompareOp, Fault, FaultKind, MAX_RANK};
@@ -219,6 +220,14 @@ for_each_tuple!(unzip);
 impl<T, const D: usize> fmt::Debug for Tensor<T, D> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Tensor<{}, {D}>", std::any::type_name::<T>())
+    }
+}
+
+impl<T: Element, const D: usize> Stage for Tensor<T, D> {
+    type Staged = Self;
+
+    fn stage(tensor: Self) -> Self {
+        tensor
     }
 }
 
