@@ -1,6 +1,6 @@
 //! What a failed check reports, and where in the user's source it points.
 
-use crate::Scalar;
+use crate::{Scalar, message::Template};
 use std::{fmt, sync::Arc};
 
 /// A place in the user's source.
@@ -45,7 +45,7 @@ impl fmt::Display for Origin {
 }
 
 /// Which rule a check enforces, and what the two lists of its [`Fault`] hold.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum FaultKind {
     /// The index, against the shape.
     OutOfBounds,
@@ -67,20 +67,23 @@ pub enum FaultKind {
     InvalidSegment,
     /// A group's number and the length that it was given.
     InvalidLength,
+    /// What the user's own message shows.
+    Assertion(Arc<Template>),
 }
 
 impl FaultKind {
     /// Whether the check runs even when no result depends on it. The others belong to an element, and go with it.
-    pub fn always_fires(self) -> bool {
+    pub fn always_fires(&self) -> bool {
         match self {
             Self::OutOfBounds | Self::DivisionByZero => false,
             Self::ShapeMismatch | Self::InvalidShape | Self::SizeMismatch | Self::Empty => true,
             Self::InvalidSlice | Self::SliceOutOfBounds | Self::InvalidSegment | Self::InvalidLength => true,
+            Self::Assertion(_) => true,
         }
     }
 }
 
-/// The report of a check, with integers of any type named by `V`.
+/// The report of a check, with scalars of any type named by `V`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fault<V> {
     pub kind: FaultKind,
@@ -99,7 +102,7 @@ impl<V> Fault<V> {
     pub fn map<U>(&self, mut convert: impl FnMut(&V) -> U) -> Fault<U> {
         let values = self.values.iter().map(&mut convert).collect();
         Fault {
-            kind: self.kind,
+            kind: self.kind.clone(),
             origin: self.origin.clone(),
             values,
             against: self.against.iter().map(convert).collect(),

@@ -8,6 +8,7 @@ mod fault;
 pub mod graph;
 pub mod interpret;
 pub mod kernel;
+pub mod message;
 mod scalar;
 
 pub use data::ArrayData;

@@ -157,6 +157,12 @@ impl<'k> Job<'_, 'k> {
         }
     }
 
+    /// The bits of a scalar, as a `u64`.
+    fn word(&self, value: Value) -> Val<'k> {
+        let value = self.get(value);
+        value.bitcast(value.ty().unsigned()).cast(U64)
+    }
+
     fn report(&self, fault: &Fault<Value>) {
         let (k, record) = (self.k, self.array_param(Argument::Failure, U64));
         let number = self.host.add_fault(fault.map(|&value| self.step.types.element(value)));
@@ -164,10 +170,7 @@ impl<'k> Job<'_, 'k> {
             k.each_lane(|| {
                 let claimed = record.compare_exchange(0, 0, self.scalar_param(Argument::FaultBase, U64) + number).eq(0);
                 k.when(claimed, || {
-                    fault
-                        .operands()
-                        .enumerate()
-                        .for_each(|(word, &value)| record.store(word + 1, self.get(value).cast(U64)));
+                    fault.operands().enumerate().for_each(|(word, &value)| record.store(word + 1, self.word(value)));
                 });
             });
         });

@@ -1,10 +1,11 @@
 //! The Plan: plain data that says everything the host does in one call.
 
 use warpfold_ir::kernel::Kernel;
-use warpfold_ir::{ArrayData, Fault, MAX_RANK, Scalar, ScalarOp, ScalarType};
+use warpfold_ir::{ArrayData, Fault, Scalar, ScalarOp, ScalarType, message::MAX_SHOWN};
 
-/// The `u64`s in a failure record: [`Argument::FaultBase`] plus the fault's number (0 for none), then its operands.
-pub const FAILURE_WORDS: usize = 1 + 2 * MAX_RANK;
+/// The `u64`s in a failure record: [`Argument::FaultBase`] plus the fault's number (0 for none), then the bits of
+/// its operands, of which an assertion may have the most.
+pub const FAILURE_WORDS: usize = 1 + MAX_SHOWN;
 
 /// The `u32`s behind [`Argument::Counters`].
 pub const COUNTERS: usize = 2;

@@ -92,7 +92,9 @@ fn inherit_kernel() -> Kernel {
     let k = Builder::new("inherit_failure", BlockShape { sizes: vec![WARP], resident: None });
     let (target, source) = (k.buffer_param(ScalarType::U64), k.buffer_param(ScalarType::U64));
     k.when(k.special(Special::Thread, ScalarType::U32).eq(0), || {
-        k.when(target.load(0).eq(0), || (0..FAILURE_WORDS).for_each(|word| target.store(word, source.load(word))));
+        k.when(target.load(0).eq(0), || {
+            k.for_loop(0, k.constant(FAILURE_WORDS as u32), 1, |word| target.store(word, source.load(word)))
+        });
     });
     k.finish()
 }

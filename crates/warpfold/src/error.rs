@@ -200,6 +200,16 @@ pub enum Error {
         length: i128,
     },
 
+    /// An assertion or a `panic!` in staged code failed.
+    #[error("{at}: {message}")]
+    #[non_exhaustive]
+    AssertionFailed {
+        /// Where it was written.
+        at: Location,
+        /// Its message, with the values that the device saw.
+        message: String,
+    },
+
     /// An axis does not exist, or is named twice.
     #[error("{at}: `{operation}` got the axes {axes:?}, but each must be below {rank}, and none may repeat")]
     #[non_exhaustive]
@@ -330,6 +340,7 @@ impl Error {
             | Self::InvalidSlice { at, .. }
             | Self::InvalidSegment { at, .. }
             | Self::InvalidLength { at, .. }
+            | Self::AssertionFailed { at, .. }
             | Self::InvalidAxis { at, .. }
             | Self::Escaped { at, .. }
             | Self::TooDeep { at, .. }
@@ -396,6 +407,7 @@ impl Error {
             FaultKind::InvalidLength => {
                 Self::InvalidLength { at, operation, index: values[0].int() as i64, length: values[1].int() }
             }
+            FaultKind::Assertion(template) => Self::AssertionFailed { at, message: template.render(&values) },
         }
     }
 }

@@ -56,6 +56,7 @@ mod element;
 mod error;
 mod host;
 mod index;
+mod message;
 mod scalar;
 mod tensor;
 mod trace;
@@ -84,7 +85,9 @@ pub mod prelude {
 #[doc(hidden)]
 pub mod __private {
     pub use crate::element::{Layout, Record};
+    pub use crate::message::{FromHost, Message, Shown, check};
     pub use crate::value::Stage;
+    pub use warpfold_macros::message;
 }
 
 #[cfg(doctest)]

@@ -89,8 +89,7 @@ impl Checker<'_> {
             Op::Check { result, token, holds, fault } => {
                 self.expect(Type::Scalar(Bool), [result, token, holds]);
                 for &value in fault.operands() {
-                    let integer = matches!(self.types.of(value), Type::Scalar(ty) if ty.is_integer());
-                    self.require(integer, value, "is reported but is no integer");
+                    self.require(!self.types.is_array(value), value, "is reported but is no scalar");
                 }
             }
             Op::Load(load) => {

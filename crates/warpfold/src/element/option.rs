@@ -101,7 +101,7 @@ impl Val<bool> {
 
 impl<T: Element> fmt::Debug for OptionExp<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "OptionExp<{}>", std::any::type_name::<T>())
+        crate::message::debug(*self, f).unwrap_or_else(|| write!(f, "OptionExp<{}>", std::any::type_name::<T>()))
     }
 }
 

@@ -167,7 +167,7 @@ impl From<Val<u8>> for Val<char> {
 
 impl<T: Primitive> fmt::Debug for Val<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Val<{}>", std::any::type_name::<T>())
+        crate::message::debug(*self, f).unwrap_or_else(|| write!(f, "Val<{}>", std::any::type_name::<T>()))
     }
 }
 

@@ -219,6 +219,7 @@ for_each_tuple!(unzip);
 
 impl<T, const D: usize> fmt::Debug for Tensor<T, D> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        crate::message::refuse("cannot show a tensor in a message; show its `shape()` or one of its elements");
         write!(f, "Tensor<{}, {D}>", std::any::type_name::<T>())
     }
 }

@@ -12,6 +12,7 @@ mod huge;
 mod inner;
 mod lines;
 mod loops;
+mod messages;
 mod published;
 mod random;
 mod scalars;
