@@ -2,10 +2,23 @@
 //!
 //! They only parse and rearrange. What their output does is in `warpfold::__private`.
 
+mod derive;
 mod format;
+
+use proc_macro::TokenStream;
 
 /// A `Message`, from what `format!` takes.
 #[proc_macro]
-pub fn message(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+pub fn message(input: TokenStream) -> TokenStream {
     syn::parse::Parser::parse(format::parse, input).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+#[proc_macro_derive(Element)]
+pub fn derive_element(input: TokenStream) -> TokenStream {
+    derive::run(input, derive::element)
+}
+
+#[proc_macro_derive(Value)]
+pub fn derive_value(input: TokenStream) -> TokenStream {
+    derive::run(input, derive::value)
 }

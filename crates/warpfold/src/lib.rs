@@ -52,6 +52,7 @@ mod tuples;
 
 mod backend;
 mod control;
+mod derive;
 mod element;
 mod error;
 mod host;
@@ -63,6 +64,8 @@ mod trace;
 mod value;
 
 pub use control::{cond, for_loop, while_loop};
+pub use derive::{Element, Value};
+pub use element::{ArrayArithmetic, ArrayIndex, Components};
 pub use element::{Element, Exp, Float, Integer, Lift, Number, Operand, OptionExp, Primitive, lit, val};
 pub use error::{Error, Location};
 pub use host::{Argument, Buffer, Config, Device, DeviceKind, Function, IntoProgram, Program, Statistics};
@@ -75,6 +78,7 @@ pub use value::Value;
 
 /// The names that most programs need: `use warpfold::prelude::*`.
 pub mod prelude {
+    pub use crate::{ArrayArithmetic, ArrayIndex};
     pub use crate::{Boundary, Exp, Matrix, OptionExp, Tensor, Val, Vector, Volume};
     pub use crate::{Buffer, Device, Function, Program};
     pub use crate::{Element, Float, Integer, Lift, Number, Operand, ToTensor, Value};
@@ -84,6 +88,7 @@ pub mod prelude {
 /// What the macros expand to. None of it is public API.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::derive::{Fieldless, support as derive};
     pub use crate::element::{Layout, Record};
     pub use crate::message::{FromHost, Message, Shown, check};
     pub use crate::value::Stage;

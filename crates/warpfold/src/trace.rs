@@ -11,7 +11,7 @@ use std::panic::Location;
 use warpfold_ir::graph::{Block, Builder, Graph, Type};
 use warpfold_ir::{Fault, FaultKind, Origin, Scalar, ScalarType};
 
-pub(crate) use warpfold_ir::graph::Value as Id;
+pub use warpfold_ir::graph::Value as Id;
 
 /// The most blocks that may enclose an operation. Passes recurse on nesting, and this bounds their stacks.
 pub(crate) const MAX_DEPTH: usize = 64;
@@ -51,8 +51,11 @@ pub struct Parts {
 /// One of the Graph values that a [`Value`] flattens to.
 #[derive(Clone, Copy)]
 pub enum Slot {
+    /// A field of an element.
     Scalar(ScalarType),
+    /// The length of a tensor's axis.
     Extent,
+    /// A field of all the elements of a tensor.
     Array(ScalarType),
 }
 
@@ -181,6 +184,7 @@ impl Site {
     }
 }
 
+/// A program as far as it has been recorded.
 pub struct Trace {
     pub(crate) builder: Builder,
     /// How many nests' bodies are open.

@@ -4,10 +4,11 @@ use crate::host::Results;
 use crate::trace::{Id, Slot, Trace};
 
 /// Anything staged that can be a parameter, a result, or the state of a branch or a loop: an [`Exp`](crate::Exp), a
-/// [`Tensor`](crate::Tensor), and tuples and arrays of values.
+/// [`Tensor`](crate::Tensor), tuples and arrays of values, and structs that [derive](macro@crate::Value) it.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a staged value",
-    note = "write a scalar parameter as `Val<f32>` and an array as `Vector<f32>`, and stage a literal with `val(0.0)`"
+    note = "write a scalar parameter as `Val<f32>` and an array as `Vector<f32>`, and stage a literal with `val(0.0)`",
+    note = "a struct of staged values needs `#[derive(Clone, Copy, Value)]`"
 )]
 pub trait Value: Copy + Stage<Staged = Self> {
     /// What [`Function::run`](crate::Function) gives for it: the element for an `Exp`, and a

@@ -92,6 +92,11 @@ impl Builder {
         result
     }
 
+    /// The same scalar, which keeps the check that gave `token` alive for as long as it is needed itself.
+    pub fn after_check(&mut self, value: Value, token: Value) -> Value {
+        self.guarded(ScalarOp::Cast(self.types.element(value)), &[value], Some(token))
+    }
+
     pub fn cast(&mut self, value: Value, to: ScalarType) -> Value {
         if self.types.element(value) == to { value } else { self.scalar(ScalarOp::Cast(to), &[value]) }
     }

@@ -104,7 +104,7 @@ pub enum Op {
         result: Value,
         data: ArrayData,
     },
-    /// An integer division holds the token of its check, which then lives as long as the quotient does.
+    /// It may hold the token of a check, such as an integer division's, which then lives as long as the result does.
     Scalar {
         result: Value,
         op: ScalarOp,

@@ -4,11 +4,7 @@ use super::{Element, Exp, FieldSink, FieldSource, Layout, Lift};
 use crate::Error;
 
 /// Splits the part of each item that `part` picks.
-pub(super) fn split_part<T, P: Element>(
-    items: &[T],
-    part: impl Fn(&T) -> P,
-    sink: &mut FieldSink,
-) -> Result<(), Error> {
+pub fn split_part<T, P: Element>(items: &[T], part: impl Fn(&T) -> P, sink: &mut FieldSink) -> Result<(), Error> {
     P::split_fields(&items.iter().map(part).collect::<Vec<_>>(), sink)
 }
 

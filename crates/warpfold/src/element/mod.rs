@@ -1,34 +1,63 @@
 //! What an array can hold, and how a host value or a mixed one becomes a staged one.
 
+mod array;
+mod componentwise;
 mod compound;
 mod layout;
 mod option;
 mod primitive;
 
+pub use array::ArrayIndex;
+pub use componentwise::{ArrayArithmetic, Components};
+pub use compound::split_part;
 pub use layout::{Layout, Record};
 pub use option::OptionExp;
 pub use primitive::{Float, Integer, Number, Primitive};
 
+use crate::tensor::StacksAs;
 use crate::value::Stage;
 use crate::{Error, Val, Value};
 use warpfold_ir::{Scalar, ScalarType};
 
 /// Takes the bytes of each field of an array in turn.
-pub(crate) type FieldSink<'a> = dyn FnMut(ScalarType, &[u8]) -> Result<(), Error> + 'a;
+pub type FieldSink<'a> = dyn FnMut(ScalarType, &[u8]) -> Result<(), Error> + 'a;
 
 /// Fills in the bytes of each field of an array in turn.
-pub(crate) type FieldSource<'a> = dyn FnMut(&mut [u8]) -> Result<(), Error> + 'a;
+pub type FieldSource<'a> = dyn FnMut(&mut [u8]) -> Result<(), Error> + 'a;
 
-/// What an array can hold: a [`Primitive`], or an `Option`, a tuple (up to 12, and `()`) or a fixed array of elements.
+/// What an array can hold: a [`Primitive`]; an `Option`, a tuple (up to 12, and `()`) or a fixed array of elements; or a
+/// struct or an enum that [derives](macro@crate::Element) it.
 ///
 /// An array of compound elements is stored as one array for each primitive field.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be an element of an array",
-    note = "elements are `bool`, `char`, sized integers (not `usize`), floats, and options, tuples and arrays of them"
+    note = "elements are `bool`, `char`, sized integers (not `usize`), floats, and options, tuples and arrays of them",
+    note = "a struct or an enum of elements needs `#[derive(Clone, Copy, Element)]`"
 )]
 pub trait Element: Lift<Element = Self> + Stage<Staged = <Self as Element>::Exp> + Send + Sync + 'static {
     /// Its staged form, usually written [`Exp<Self>`](Exp).
-    type Exp: Lift<Element = Self> + Value<Output = Self>;
+    ///
+    /// Generic code may give it to [`stack`](crate::stack) or to a group's `map`. Since tuples stack to tuples of
+    /// tensors, it then calls `into`:
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// fn firsts<T: Element>(m: Matrix<T>) -> Vector<T> {
+    ///     m.rows().map(|row| row.get(0)).into()
+    /// }
+    /// let pairs = Device::auto()?.compile(firsts::<(char, u8)>)?;
+    /// assert_eq!(pairs.run((&[('a', 1), ('b', 2)], [1, 2]))?.to_vec()?, [('a', 1)]);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
+    type Exp: Lift<Element = Self>
+        + Value<Output = Self>
+        + StacksAs<Self, 0>
+        + StacksAs<Self, 1>
+        + StacksAs<Self, 2>
+        + StacksAs<Self, 3>
+        + StacksAs<Self, 4>
+        + StacksAs<Self, 5>
+        + StacksAs<Self, 6>;
 
     /// What is stored where there is no element, as under a `None`.
     #[doc(hidden)]

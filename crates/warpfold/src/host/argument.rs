@@ -39,7 +39,8 @@ impl<'a> Call<'a> {
         Self { site, engine, data: Vec::with_capacity(USUAL_SLOTS) }
     }
 
-    fn element<T: Element>(&mut self, element: T) -> Result<(), Error> {
+    /// Adds a scalar for each field of `element`.
+    pub fn element<T: Element>(&mut self, element: T) -> Result<(), Error> {
         T::split_fields(&[element], &mut |ty, bytes| {
             self.data.push(Datum::Scalar(Scalar::read(ty, bytes)));
             Ok(())

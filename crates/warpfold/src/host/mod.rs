@@ -14,4 +14,4 @@ pub use device::{Device, Statistics};
 pub use function::Function;
 pub use program::{IntoProgram, Program};
 
-pub(crate) use function::Results;
+pub use {argument::Call, function::Results};

@@ -18,8 +18,8 @@ mod view;
 
 pub use group::{Lines, Segments};
 pub use make::ToTensor;
-pub use order::SortKey;
-pub use stack::{Stack, stack};
+pub use order::{SortKey, ignore_other_variants};
+pub use stack::{Stack, StacksAs, push_element, stack};
 pub use stencil::{Boundary, Neighbours};
 pub use view::{AxisRange, AxisSlice, Slices, Strided, strided};
 

@@ -1,7 +1,9 @@
 //! Tests of the public API, in one binary so that they link once.
 
 mod accuracy;
+mod arrays;
 mod concurrency;
+mod derived;
 mod environment;
 mod errors;
 mod failures;

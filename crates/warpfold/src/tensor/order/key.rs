@@ -1,7 +1,8 @@
 //! Sort keys, which the Graph sees as *words*: unsigned integers in the same order, the most significant first.
 
+use crate::element::Layout;
 use crate::trace::{Id, Site, Trace};
-use crate::{Element, Exp, OptionExp, Primitive, Val};
+use crate::{Element, Exp, Lift, OptionExp, Primitive, Val};
 use std::cmp::Reverse;
 use warpfold_ir::{BinaryOp, CompareOp, Scalar, ScalarOp, ScalarType, UnaryOp};
 
@@ -84,12 +85,22 @@ where
     Exp<T>: SortKey,
 {
     fn push_words(key: Self, trace: &mut Trace, words: &mut Vec<Id>) {
-        SortKey::push_words(key.is_some, trace, words);
-        // Under a `None` the payload means nothing, so it must not decide a tie.
-        for word in words_in(trace, key.payload) {
-            let operands =
-                [key.is_some.id(trace), word, trace.literal(Scalar::zero(trace.builder.types.element(word)))];
-            words.push(trace.builder.scalar(ScalarOp::Select, &operands));
+        let start = words.len();
+        SortKey::push_words((key.is_some, key.payload), trace, words);
+        ignore_other_variants::<Self>(trace, &mut words[start..]);
+    }
+}
+
+/// If `words` are an enum's, zeroes those of the variants that it is not: they mean nothing, so must not decide a tie.
+pub fn ignore_other_variants<K: Lift>(trace: &mut Trace, words: &mut [Id]) {
+    let (Layout::Enum { variants, .. }, [tag, fields @ ..]) = (K::Element::layout(), words) else { return };
+    let mut fields = fields.iter_mut();
+    for (position, variant) in (0..).zip(variants) {
+        let position = trace.literal(Scalar::from_int(trace.builder.types.element(*tag), position));
+        let is_held = trace.builder.scalar(CompareOp::Eq, &[*tag, position]);
+        for word in fields.by_ref().take(variant.width()) {
+            let zero = trace.literal(Scalar::zero(trace.builder.types.element(*word)));
+            *word = trace.builder.scalar(ScalarOp::Select, &[is_held, *word, zero]);
         }
     }
 }

@@ -7,7 +7,7 @@ mod search;
 mod sort;
 mod top;
 
-pub use key::SortKey;
+pub use key::{SortKey, ignore_other_variants};
 
 use crate::trace::Site;
 use crate::{Element, Val, Vector};

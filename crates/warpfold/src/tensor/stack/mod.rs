@@ -1,10 +1,13 @@
 //! Turns what a closure gives for each index into arrays with more axes.
 
+mod elements;
 mod shapes;
+
+pub use elements::{StacksAs, push_element};
 
 use super::{Tensor, Vector, nest};
 use crate::trace::{Id, Parts, Site, Trace};
-use crate::{Coordinates, Element, Error, OptionExp, Primitive, Val, Value, val};
+use crate::{Coordinates, Element, Error, OptionExp, Primitive, Val, Value};
 use warpfold_ir::BinaryOp;
 use warpfold_ir::graph::{self, Nest, Op};
 
@@ -130,7 +133,7 @@ impl<T: Primitive, const D: usize> Stack<D> for Val<T> {
     type Joined = Tensor<T, D>;
 
     fn push_parts(value: Self, trace: &mut Trace, parts: &mut Vec<Parts>) {
-        parts.push(Parts { shape: Vec::new(), fields: trace.flatten(value) });
+        push_element(value, trace, parts);
     }
 }
 
@@ -140,7 +143,7 @@ impl<T: Primitive, const D: usize> Stack<D> for T {
     type Joined = Tensor<T, D>;
 
     fn push_parts(value: Self, trace: &mut Trace, parts: &mut Vec<Parts>) {
-        Stack::<D>::push_parts(val(value), trace, parts);
+        push_element(value, trace, parts);
     }
 }
 
@@ -149,7 +152,7 @@ impl<T: Element, const D: usize> Stack<D> for OptionExp<T> {
     type Joined = Tensor<Option<T>, D>;
 
     fn push_parts(value: Self, trace: &mut Trace, parts: &mut Vec<Parts>) {
-        parts.push(Parts { shape: Vec::new(), fields: trace.flatten(value) });
+        push_element(value, trace, parts);
     }
 }
 

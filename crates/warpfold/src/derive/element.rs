@@ -1,0 +1,165 @@
+//! The impls of an element that is made of other elements, and of its twin.
+
+use crate::element::{Layout, Record};
+use crate::{Element, Integer};
+
+/// An enum whose variants have no fields.
+pub trait Fieldless: Element {
+    /// All of them, in the order of their tags.
+    const VARIANTS: &'static [Self];
+}
+
+/// The layout of an enum whose tag is a `Tag`.
+pub fn enum_layout<Tag: Integer>(variants: Vec<Record>) -> Layout {
+    Layout::Enum { tag: Tag::TYPE, variants }
+}
+
+/// Each column has its field in the twin, a variable, a type, and the way to take it from an element. `join` makes an
+/// element from the variables.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __element {
+    (
+        [$($generics:tt)*] [$($bounds:tt)*] $Host:ty => $Twin:ty {
+            $($member:tt $column:ident: $Column:ty = |$item:ident| $pick:expr,)*
+        }
+        join = $join:expr, layout = $layout:expr
+    ) => {
+        const _: () = {
+            use $crate::__private::{Stage as __Stage, derive as __derive};
+
+            #[automatically_derived]
+            impl<$($generics)*> $crate::Element for $Host where $($bounds)* {
+                type Exp = $Twin;
+
+                const BLANK: Self = {
+                    $(let $column = <$Column as $crate::Element>::BLANK;)*
+                    $join
+                };
+
+                fn layout() -> $crate::__private::Layout {
+                    $layout
+                }
+
+                fn split_fields(
+                    _items: &[Self],
+                    _sink: &mut __derive::FieldSink<'_>,
+                ) -> ::core::result::Result<(), $crate::Error> {
+                    $(__derive::split_part::<Self, $Column>(_items, |$item| $pick, _sink)?;)*
+                    ::core::result::Result::Ok(())
+                }
+
+                fn join_fields(
+                    len: usize,
+                    _source: &mut __derive::FieldSource<'_>,
+                ) -> ::core::result::Result<::std::vec::Vec<Self>, $crate::Error> {
+                    $(let $column = <$Column as $crate::Element>::join_fields(len, _source)?;)*
+                    let join = |_row: usize| {
+                        $(let $column = $column[_row];)*
+                        $join
+                    };
+                    ::core::result::Result::Ok((0..len).map(join).collect())
+                }
+            }
+
+            #[automatically_derived]
+            impl<$($generics)*> $crate::Lift for $Host where $($bounds)* {
+                type Element = Self;
+
+                fn lift(self) -> $Twin {
+                    type __Path<T> = T;
+                    __Path::<$Twin> {
+                        $($member: {
+                            let $item = &self;
+                            $crate::val::<$Column>($pick)
+                        },)*
+                    }
+                }
+            }
+
+            #[automatically_derived]
+            impl<$($generics)*> __Stage for $Host where $($bounds)* {
+                type Staged = $Twin;
+
+                fn stage(element: Self) -> $Twin {
+                    $crate::Lift::lift(element)
+                }
+            }
+
+            #[automatically_derived]
+            impl<$($generics)*> $crate::Argument<$Twin> for $Host where $($bounds)* {
+                fn push_data(element: Self, call: &mut __derive::Call<'_>) -> ::core::result::Result<(), $crate::Error> {
+                    call.element(element)
+                }
+            }
+
+            #[automatically_derived]
+            impl<$($generics)*> ::core::marker::Copy for $Twin where $($bounds)* {}
+
+            #[automatically_derived]
+            impl<$($generics)*> ::core::clone::Clone for $Twin where $($bounds)* {
+                fn clone(&self) -> Self {
+                    *self
+                }
+            }
+
+            #[automatically_derived]
+            impl<$($generics)*> ::core::fmt::Debug for $Twin where $($bounds)* {
+                fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+                    ::core::write!(f, "Exp<{}>", ::core::any::type_name::<$Host>())
+                }
+            }
+
+            #[automatically_derived]
+            impl<$($generics)*> $crate::Lift for $Twin where $($bounds)* {
+                type Element = $Host;
+
+                fn lift(self) -> Self {
+                    self
+                }
+            }
+
+            __derive::fields_are_values! {
+                [$($generics)*] [$($bounds)*] $Twin => $Host { $($member $column: $crate::Exp<$Column>,)* } $join
+            }
+            __derive::element!(@stack [$($generics)*] [$($bounds)*] $Host => $Host);
+            __derive::element!(@stack [$($generics)*] [$($bounds)*] $Twin => $Host);
+        };
+    };
+    (@stack [$($generics:tt)*] [$($bounds:tt)*] $Given:ty => $Host:ty) => {
+        #[automatically_derived]
+        impl<$($generics)* const __RANK: usize> $crate::Stack<__RANK> for $Given where $($bounds)* {
+            type Stacked = $crate::Tensor<$Host, __RANK>;
+            type Joined = Self::Stacked;
+
+            fn push_parts(element: Self, trace: &mut __derive::Trace, parts: &mut ::std::vec::Vec<__derive::Parts>) {
+                __derive::push_element(element, trace, parts);
+            }
+        }
+    };
+}
+
+/// Orders a twin column by column.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __sort_key {
+    ([$($generics:tt)*] [$($bounds:tt)*] $Twin:ty { $($member:tt: $Column:ty,)* }) => {
+        const _: () = {
+            use $crate::__private::derive as __derive;
+
+            // Without the binder, a column that is no key would be an error, and not just a reason to leave this out.
+            #[automatically_derived]
+            impl<$($generics)*> $crate::SortKey for $Twin
+            where
+                $($bounds)*
+                $(for<'any> $crate::Exp<$Column>: $crate::SortKey,)*
+            {
+                fn push_words(_key: Self, trace: &mut __derive::Trace, words: &mut ::std::vec::Vec<__derive::Id>) {
+                    let start = words.len();
+                    $($crate::SortKey::push_words(_key.$member, trace, words);)*
+                    __derive::ignore_other_variants::<Self>(trace, &mut words[start..]);
+                }
+            }
+        };
+    };
+}

@@ -1,0 +1,158 @@
+//! Arithmetic on small fixed arrays of numbers. The orphan rule allows operators only with a [`Val`] on one side.
+
+use crate::{Float, Lift, Number, Operand, Val, val};
+use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Sub, SubAssign};
+
+/// `N` numbers, or one that stands for all `N`: what [`ArrayArithmetic`] takes. They may be staged or from the host.
+#[diagnostic::on_unimplemented(message = "`{Self}` is neither one `{T}` nor an array of {N}, staged or otherwise")]
+pub trait Components<T: Number, const N: usize>: Copy {
+    #[doc(hidden)]
+    fn components(operand: Self) -> [Val<T>; N];
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Number, const N: usize> Components<T, N> for T {
+    fn components(number: T) -> [Val<T>; N] {
+        [val(number); N]
+    }
+}
+
+impl<T: Number, const N: usize> Components<T, N> for Val<T> {
+    fn components(number: Self) -> [Val<T>; N] {
+        [number; N]
+    }
+}
+
+impl<T: Number, L: Lift<Element = T>, const N: usize> Components<T, N> for [L; N] {
+    fn components(numbers: Self) -> [Val<T>; N] {
+        numbers.lift()
+    }
+}
+
+macro_rules! componentwise {
+    ($($(#[$doc:meta])* $method:ident = $op:expr;)*) => {$(
+        $(#[$doc])*
+        #[track_caller]
+        fn $method(self, other: impl Components<T, N>) -> [Val<T>; N] {
+            let mut items = self.lift();
+            for (item, other) in items.iter_mut().zip(Components::components(other)) {
+                *item = $op(*item, other);
+            }
+            items
+        }
+    )*};
+}
+
+/// Arithmetic on `[Val<T>; N]`, such as a point or a colour, item by item.
+///
+/// Rust allows no operator between two arrays, so these are methods, and each takes an array or one number. `+ - * /`
+/// do work between an array and a [`Val`], on either side.
+///
+/// ```
+/// # use warpfold::prelude::*;
+/// let reflect = Device::auto()?.compile(|ray: Exp<[f32; 3]>, normal: Exp<[f32; 3]>| {
+///     let unit = normal / normal.norm();
+///     ray.minus(2.0 * ray.dot(unit) * unit)
+/// })?;
+/// assert_eq!(reflect.run([1.0, -2.0, 0.0], [0.0, 4.0, 0.0])?, [1.0, 2.0, 0.0]);
+/// # Ok::<(), warpfold::Error>(())
+/// ```
+pub trait ArrayArithmetic<T: Number, const N: usize>: Lift<Element = [T; N]> {
+    componentwise! {
+        /// The sums.
+        plus = Add::add;
+        /// The differences.
+        minus = Sub::sub;
+        /// The products.
+        times = Mul::mul;
+        /// The quotients.
+        divided_by = Div::div;
+        /// The lesser of each pair, by [`Val::min`].
+        min = Val::min;
+        /// The greater of each pair, by [`Val::max`].
+        max = Val::max;
+    }
+
+    /// Each item negated.
+    #[track_caller]
+    fn negated(self) -> [Val<T>; N] {
+        let mut items = self.lift();
+        for item in &mut items {
+            *item = -*item;
+        }
+        items
+    }
+
+    /// The sum of the items, from the left, or 0 if there are none.
+    #[track_caller]
+    fn sum(self) -> Val<T> {
+        let mut items = self.lift().into_iter();
+        let mut total = items.next().unwrap_or(val(T::ZERO));
+        for item in items {
+            total += item;
+        }
+        total
+    }
+
+    /// The sum of the products.
+    #[track_caller]
+    fn dot(self, other: impl Operand<[T; N]>) -> Val<T> {
+        self.times(other.lift()).sum()
+    }
+
+    /// The Euclidean length, `self.dot(self).sqrt()`.
+    #[track_caller]
+    fn norm(self) -> Val<T>
+    where
+        T: Float,
+    {
+        self.dot(self).sqrt()
+    }
+
+    /// The cross product. It compiles only where `N` is 3.
+    #[track_caller]
+    fn cross(self, other: impl Operand<[T; N]>) -> [Val<T>; N] {
+        const { assert!(N == 3, "a cross product needs arrays of 3") };
+        let turned = |items: [Val<T>; N], by: usize| std::array::from_fn::<_, N, _>(|k| items[(k + by) % N]);
+        let (left, right) = (self.lift(), other.lift());
+        turned(left, 1).times(turned(right, 2)).minus(turned(left, 2).times(turned(right, 1)))
+    }
+}
+
+impl<T: Number, const N: usize> ArrayArithmetic<T, N> for [Val<T>; N] {}
+
+macro_rules! operators {
+    ($($Op:ident $method:ident, $Assign:ident $assign:ident = $named:ident;)*) => {$(
+        impl<T: Number, const N: usize> $Op<Val<T>> for [Val<T>; N] {
+            type Output = Self;
+
+            #[track_caller]
+            fn $method(self, other: Val<T>) -> Self {
+                ArrayArithmetic::$named(self, other)
+            }
+        }
+
+        impl<T: Number, const N: usize> $Op<[Val<T>; N]> for Val<T> {
+            type Output = [Val<T>; N];
+
+            #[track_caller]
+            fn $method(self, other: [Val<T>; N]) -> [Val<T>; N] {
+                ArrayArithmetic::$named([self; N], other)
+            }
+        }
+
+        impl<T: Number, const N: usize> $Assign<Val<T>> for [Val<T>; N] {
+            #[track_caller]
+            fn $assign(&mut self, other: Val<T>) {
+                *self = ArrayArithmetic::$named(*self, other);
+            }
+        }
+    )*};
+}
+
+operators! {
+    Add add, AddAssign add_assign = plus;
+    Sub sub, SubAssign sub_assign = minus;
+    Mul mul, MulAssign mul_assign = times;
+    Div div, DivAssign div_assign = divided_by;
+}
