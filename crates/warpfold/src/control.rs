@@ -38,8 +38,8 @@ pub fn cond<V: Value>(test: impl Operand<bool>, then: impl FnOnce() -> V, otherw
 pub fn while_loop<S: Value>(state: S, test: impl FnOnce(S) -> Val<bool>, step: impl FnOnce(S) -> S) -> S {
     let site = Site::here("while_loop");
     repeat(site, state, |state| {
-        let (test, condition) = site.block(|| site.call(|| test(site.assemble(state)))[0]);
-        let (body, next) = site.block(|| site.call(|| step(site.assemble(state))));
+        let (test, condition) = site.repeated_block(|| site.call(|| test(site.assemble(state)))[0]);
+        let (body, next) = site.repeated_block(|| site.call(|| step(site.assemble(state))));
         (Repeat::While { test, condition }, body, next)
     })
 }
@@ -87,7 +87,7 @@ pub(crate) fn branch<V: Value>(
 pub(crate) fn counted<S: Value>(site: Site, count: Id, state: S, step: impl FnOnce(Id, S) -> S) -> S {
     repeat(site, state, |state| {
         let index = site.record(|trace| trace.builder.types.scalar(ScalarType::I64));
-        let (body, next) = site.block(|| site.call(|| step(index, site.assemble(state))));
+        let (body, next) = site.repeated_block(|| site.call(|| step(index, site.assemble(state))));
         (Repeat::Count { count, index }, body, next)
     })
 }

@@ -58,6 +58,7 @@ mod error;
 mod host;
 mod index;
 mod message;
+mod random;
 mod scalar;
 mod tensor;
 mod trace;
@@ -70,6 +71,7 @@ pub use element::{Element, Exp, Float, Integer, Lift, Number, Operand, OptionExp
 pub use error::{Error, Location};
 pub use host::{Argument, Buffer, Config, Device, DeviceKind, Function, IntoProgram, Program, Statistics};
 pub use index::{AnyInteger, Coordinates, ScatterIndex, Span, span};
+pub use random::Rng;
 pub use scalar::Val;
 pub use tensor::{AxisRange, AxisSlice, Slices, Strided, strided};
 pub use tensor::{Boundary, Lines, Neighbours, Segments, SortKey, Stack, stack};
@@ -79,7 +81,7 @@ pub use value::Value;
 /// The names that most programs need: `use warpfold::prelude::*`.
 pub mod prelude {
     pub use crate::{ArrayArithmetic, ArrayIndex};
-    pub use crate::{Boundary, Exp, Matrix, OptionExp, Tensor, Val, Vector, Volume};
+    pub use crate::{Boundary, Exp, Matrix, OptionExp, Rng, Tensor, Val, Vector, Volume};
     pub use crate::{Buffer, Device, Function, Program};
     pub use crate::{Element, Float, Integer, Lift, Number, Operand, ToTensor, Value};
     pub use crate::{cond, for_loop, lit, span, stack, strided, val, while_loop};

@@ -151,6 +151,14 @@ impl Site {
         (self.record(Trace::close), result)
     }
 
+    /// A [`Site::block`] that may run many times: that of a nest or of a loop.
+    pub fn repeated_block<R>(self, body: impl FnOnce() -> R) -> (Block, R) {
+        self.block(|| {
+            self.record(|trace| trace.repeated.push(trace.innermost()));
+            body()
+        })
+    }
+
     /// Runs the user's closure and flattens its result. After a mistake it is not run, which ends endless recursion.
     pub fn call<V: Value>(self, closure: impl FnOnce() -> V) -> Vec<Id> {
         if self.has_failed() {
@@ -193,6 +201,8 @@ pub struct Trace {
     site: Site,
     /// The open blocks, innermost last.
     scopes: Vec<Scope>,
+    /// Those of them that may run many times.
+    repeated: Vec<Scope>,
     /// Equal literals share a value, so that equal products and equal shapes are seen to be equal.
     literals: HashMap<Scalar, (Scope, Id)>,
     tensors: Vec<Parts>,
@@ -202,7 +212,16 @@ pub struct Trace {
 impl Trace {
     fn new(site: Site) -> Self {
         let (builder, scopes) = (Builder::default(), vec![Scope::fresh()]);
-        Self { builder, nests: 0, site, scopes, literals: HashMap::new(), tensors: Vec::new(), error: None }
+        Self {
+            builder,
+            nests: 0,
+            site,
+            scopes,
+            repeated: Vec::new(),
+            literals: HashMap::new(),
+            tensors: Vec::new(),
+            error: None,
+        }
     }
 
     fn parameters<P: Value>(&mut self) -> P {
@@ -223,12 +242,24 @@ impl Trace {
     }
 
     fn close(&mut self) -> Block {
-        self.scopes.pop();
+        let closed = self.scopes.pop();
+        self.repeated.pop_if(|scope| Some(*scope) == closed);
         self.builder.close()
     }
 
     fn innermost(&self) -> Scope {
         *self.scopes.last().expect("the outermost block stays open")
+    }
+
+    /// The innermost open block that may run many times, or else the program's.
+    pub(crate) fn repetition(&self) -> Scope {
+        *self.repeated.last().unwrap_or(&self.scopes[0])
+    }
+
+    /// Keeps why the operation being recorded cannot work, in words that follow its name.
+    pub(crate) fn refuse(&mut self, reason: impl Into<String>) {
+        let (at, operation) = (self.site.at.into(), self.site.operation.into());
+        self.error.get_or_insert(Error::Unsupported { at, operation, reason: reason.into() });
     }
 
     /// Whether `handle` may still be used.

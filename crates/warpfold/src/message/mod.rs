@@ -8,8 +8,8 @@ mod shown;
 pub(crate) use shown::debug;
 pub use shown::{FromHost, Shown};
 
+use crate::Val;
 use crate::trace::{Id, Site};
-use crate::{Error, Val};
 use std::cell::RefCell;
 use std::fmt;
 use std::sync::Arc;
@@ -73,7 +73,7 @@ impl Message {
             format!("shows {} staged numbers, but a message holds at most {MAX_SHOWN}; show fewer", self.values.len())
         });
         if let Some(reason) = self.mistake.or(too_many) {
-            site.fail(Error::Unsupported { at: site.at.into(), operation: site.operation.into(), reason });
+            site.record(|trace| trace.refuse(reason));
         }
         (Arc::new(self.template), self.values)
     }
@@ -97,7 +97,7 @@ pub(crate) fn refuse(reason: &str) {
     edit(|draft| _ = draft.mistake.get_or_insert_with(|| reason.into()));
 }
 
-/// Ends the call with [`Error::AssertionFailed`] unless `holds`. What follows in the block runs only if it does.
+/// Ends the call with [`AssertionFailed`](crate::Error::AssertionFailed) unless `holds`. What follows in the block runs only if it does.
 #[track_caller]
 pub fn check(holds: Val<bool>, message: Message) {
     let site = Site::here("assert");

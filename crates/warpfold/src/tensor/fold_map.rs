@@ -35,7 +35,7 @@ impl<T: Element, const D: usize> Tensor<T, D> {
         let has_arrays = Slot::of::<S>().iter().any(|slot| matches!(slot, Slot::Array(_)));
         // If the host runs the loop, the results are one more part of its state.
         let so_far = site.record(|trace| [&len[..], &trace.declare::<Vector<U::Element>>()[1..]].concat());
-        let (body, (next, given, updated)) = site.block(|| {
+        let (body, (next, given, updated)) = site.repeated_block(|| {
             let mut next = site.call(|| {
                 let (next, given) = step(site.assemble(&state), flat.read(site, site.assemble(&index)));
                 (next, given.lift())

@@ -24,7 +24,7 @@ pub(super) fn over<R>(site: Site, extents: &[Id], body: impl FnOnce(&[Id]) -> R)
         (trace.builder.token(), index)
     });
     site.record(|trace| trace.nests += 1);
-    let (body, result) = site.block(|| body(&index));
+    let (body, result) = site.repeated_block(|| body(&index));
     site.record(|trace| trace.nests -= 1);
     (Nest::new(vec![site.origin()], token, extents.to_vec(), index, body), result)
 }
@@ -46,7 +46,7 @@ pub(super) fn load_fields(trace: &mut Trace, source: &Parts, index: &[Id], token
 /// Traces `op` in a block of its own. The nest's body must be closed, or not yet open.
 pub(super) fn combiner<T: Element>(site: Site, commutes: bool, op: impl FnOnce(Exp<T>, Exp<T>) -> Exp<T>) -> Combiner {
     let (left, right) = site.record(|trace| (trace.declare::<Exp<T>>(), trace.declare::<Exp<T>>()));
-    let (block, results) = site.block(|| site.call(|| op(site.assemble(&left), site.assemble(&right))));
+    let (block, results) = site.repeated_block(|| site.call(|| op(site.assemble(&left), site.assemble(&right))));
     Combiner { left, right, block, results, commutes }
 }
 

@@ -17,6 +17,7 @@ mod loops;
 mod messages;
 mod published;
 mod random;
+mod rng;
 mod scalars;
 mod scatters;
 mod searches;
