@@ -1,5 +1,5 @@
 //! Reads values in Futhark's formats. A file is a run of scalars and regular arrays, each as text or in binary, with
-//! white space and `--` comments between them.
+//! white space and `--` comments between them. [`npy`] reads and writes NumPy's format.
 //!
 //! Time and memory are linear in the input, whatever sizes it claims, and nesting stops at [`MAX_RANK`].
 //! This crate is internal to `warpfold` and has no stable API.
@@ -7,6 +7,7 @@
 mod binary;
 mod error;
 mod literal;
+pub mod npy;
 mod text;
 
 pub use error::{Error, Problem};

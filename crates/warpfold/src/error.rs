@@ -270,6 +270,18 @@ pub enum Error {
         at: Location,
     },
 
+    /// A file could not be read or written, or does not hold what was asked for.
+    #[error("{}: {reason}", path.display())]
+    #[non_exhaustive]
+    File {
+        /// The path, as it was given.
+        path: std::path::PathBuf,
+        /// What the system reported, or `InvalidData` if the contents are at fault.
+        kind: std::io::ErrorKind,
+        /// What is wrong.
+        reason: String,
+    },
+
     /// The device has too little memory.
     #[error(
         "out of memory: {requested} more bytes are needed, with {in_use} in use; drop some buffers, or use smaller \
@@ -346,7 +358,8 @@ impl Error {
             | Self::TooDeep { at, .. }
             | Self::Unsupported { at, .. }
             | Self::ForeignBuffer { at } => Some(at),
-            Self::OutOfMemory { .. }
+            Self::File { .. }
+            | Self::OutOfMemory { .. }
             | Self::UnknownDevice { .. }
             | Self::NoGpu { .. }
             | Self::NoNvrtc { .. }

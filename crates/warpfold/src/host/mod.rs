@@ -5,6 +5,8 @@ mod buffer;
 mod config;
 mod device;
 mod function;
+#[cfg(feature = "npy")]
+mod npy;
 mod program;
 
 pub use argument::Argument;

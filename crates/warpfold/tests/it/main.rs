@@ -15,6 +15,7 @@ mod inner;
 mod lines;
 mod loops;
 mod messages;
+mod npy;
 mod published;
 mod random;
 mod rng;
