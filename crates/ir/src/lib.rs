@@ -13,7 +13,7 @@ mod scalar;
 
 pub use data::ArrayData;
 pub use fault::{Failure, Fault, FaultKind, Location, Origin};
-pub use scalar::{BinaryOp, CompareOp, MathFn, Scalar, ScalarOp, ScalarType, UnaryOp};
+pub use scalar::{BinaryOp, CompareOp, Half, MathFn, Scalar, ScalarOp, ScalarType, UnaryOp};
 
 /// The most elements that an array may have, and so the largest extent. It keeps index arithmetic far from overflow.
 pub const MAX_ELEMENTS: i64 = 1 << 48;

@@ -66,7 +66,7 @@ mod value;
 
 pub use control::{cond, for_loop, while_loop};
 pub use derive::{Element, Value};
-pub use element::{ArrayArithmetic, ArrayIndex, Components};
+pub use element::{ArrayArithmetic, ArrayIndex, ComplexExp, Components};
 pub use element::{Element, Exp, Float, Integer, Lift, Number, Operand, OptionExp, Primitive, lit, val};
 pub use error::{Error, Location};
 pub use host::{Argument, Buffer, Config, Device, DeviceKind, Function, IntoProgram, Program, Statistics};
@@ -75,14 +75,20 @@ pub use random::Rng;
 pub use scalar::Val;
 pub use tensor::{AxisRange, AxisSlice, Slices, Strided, strided};
 pub use tensor::{Boundary, Lines, Neighbours, Segments, SortKey, Stack, stack};
-pub use tensor::{Matrix, Tensor, ToTensor, Vector, Volume};
+pub use tensor::{ComplexSum, Matrix, Tensor, ToTensor, Vector, Volume};
 pub use value::Value;
+
+#[doc(no_inline)]
+pub use half::{self, bf16, f16};
+#[doc(no_inline)]
+pub use num_complex::{self, Complex};
 
 /// The names that most programs need: `use warpfold::prelude::*`.
 pub mod prelude {
     pub use crate::{ArrayArithmetic, ArrayIndex};
     pub use crate::{Boundary, Exp, Matrix, OptionExp, Rng, Tensor, Val, Vector, Volume};
     pub use crate::{Buffer, Device, Function, Program};
+    pub use crate::{Complex, ComplexExp, ComplexSum, bf16, f16};
     pub use crate::{Element, Float, Integer, Lift, Number, Operand, ToTensor, Value};
     pub use crate::{cond, for_loop, lit, span, stack, strided, val, while_loop};
 }

@@ -1,6 +1,7 @@
 //! What each scalar operation computes. The interpreter, the host, the simulator and constant folding all use this.
 
-use super::{BinaryOp, CompareOp, MathFn, Scalar, ScalarOp, ScalarType, UnaryOp};
+use super::{BinaryOp, CompareOp, Half, MathFn, Scalar, ScalarOp, ScalarType, UnaryOp};
+use half::{bf16, f16};
 
 impl ScalarOp {
     /// Applies the operation to operands that [`ScalarOp::result_type`] accepts. Surplus operands are ignored.
@@ -21,6 +22,10 @@ impl ScalarOp {
             Self::Cast(to) if a.ty.is_float() => Scalar::from_float(to, a.float()),
             Self::Cast(to) => Scalar::from_int(to, a.int()),
             Self::Bitcast(to) => Scalar::from_bits(to, a.bits),
+            Self::Widen(Half::F16) => f16::from_bits(a.bits as u16).to_f32().into(),
+            Self::Widen(Half::Bf16) => bf16::from_bits(a.bits as u16).to_f32().into(),
+            Self::Narrow(Half::F16) => f16::from_f32(f32::from_bits(a.bits as u32)).to_bits().into(),
+            Self::Narrow(Half::Bf16) => bf16::from_f32(f32::from_bits(a.bits as u32)).to_bits().into(),
             Self::Select => operands[if a.is_true() { 1 } else { 2 }],
             Self::Fma => {
                 let (x, y, z) = (a.float(), operands[1].float(), operands[2].float());

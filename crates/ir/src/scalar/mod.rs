@@ -3,7 +3,7 @@
 mod eval;
 mod op;
 
-pub use op::{BinaryOp, CompareOp, MathFn, ScalarOp, UnaryOp};
+pub use op::{BinaryOp, CompareOp, Half, MathFn, ScalarOp, UnaryOp};
 
 use std::fmt;
 

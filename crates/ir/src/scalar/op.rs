@@ -100,6 +100,22 @@ impl MathFn {
     }
 }
 
+/// A float of 16 bits. It is held as a `U16`, and converted for any arithmetic.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Half {
+    F16,
+    Bf16,
+}
+
+impl Half {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::F16 => "f16",
+            Self::Bf16 => "bf16",
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ScalarOp {
     Unary(UnaryOp),
@@ -110,6 +126,10 @@ pub enum ScalarOp {
     Cast(ScalarType),
     /// The same bits as another number type of the same size.
     Bitcast(ScalarType),
+    /// The `F32` that a half's bits stand for. Here and in `Narrow`, a NaN gives any NaN.
+    Widen(Half),
+    /// The bits of the half that is nearest to an `F32`, with ties going to the even one.
+    Narrow(Half),
     /// `if a { b } else { c }`, with both already evaluated.
     Select,
     /// `a * b + c`, rounded once.
@@ -129,6 +149,8 @@ impl ScalarOp {
             }
             (Self::Cast(to), &[_]) => Some(to),
             (Self::Bitcast(to), &[a]) => (a.size() == to.size() && a != Bool && to != Bool).then_some(to),
+            (Self::Widen(_), [ScalarType::U16]) => Some(ScalarType::F32),
+            (Self::Narrow(_), [ScalarType::F32]) => Some(ScalarType::U16),
             (Self::Select, &[Bool, a, b]) => (a == b).then_some(a),
             (Self::Fma, &[a, b, c]) => (a.is_float() && a == b && a == c).then_some(a),
             _ => None,
@@ -141,7 +163,8 @@ impl ScalarOp {
             Self::Math(_) => 16,
             Self::Binary(BinaryOp::Div | BinaryOp::Rem) | Self::Unary(UnaryOp::Sqrt) => 7,
             Self::Bitcast(_) => 0,
-            Self::Unary(_) | Self::Binary(_) | Self::Compare(_) | Self::Cast(_) | Self::Select | Self::Fma => 1,
+            Self::Cast(_) | Self::Widen(_) | Self::Narrow(_) => 1,
+            Self::Unary(_) | Self::Binary(_) | Self::Compare(_) | Self::Select | Self::Fma => 1,
         }
     }
 
@@ -232,6 +255,8 @@ impl fmt::Display for ScalarOp {
             Self::Math(function) => function.name(),
             Self::Cast(to) => format!("cast.{to}"),
             Self::Bitcast(to) => format!("bitcast.{to}"),
+            Self::Widen(half) => format!("widen.{}", half.name()),
+            Self::Narrow(half) => format!("narrow.{}", half.name()),
             Self::Select | Self::Fma => format!("{self:?}"),
         };
         f.write_str(&name.to_lowercase())

@@ -72,6 +72,8 @@ pub fn compute(op: ScalarOp, ty: ScalarType, operands: &[String]) -> String {
         ScalarOp::Cast(to) if ty.is_float() && to.is_integer() => format!("saturate_{ty}_{to}({a})"),
         ScalarOp::Cast(to) => format!("({to}){a}"),
         ScalarOp::Bitcast(to) => format!("bitcast_{ty}_{to}({a})"),
+        ScalarOp::Widen(half) => format!("widen_{}({a})", half.name()),
+        ScalarOp::Narrow(half) => format!("narrow_{}({a})", half.name()),
         ScalarOp::Select => format!("({a} ? {} : {b})", operands[1]),
         ScalarOp::Fma => format!("__builtin_fma{suffix}({all})"),
     }

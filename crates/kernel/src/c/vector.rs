@@ -37,6 +37,8 @@ impl Printer<'_> {
             ScalarOp::Compare(op) => compare(op, ty, a, b),
             ScalarOp::Cast(to) => cast(ty, to, a),
             ScalarOp::Bitcast(to) => format!("(vec_{to}){a}"),
+            ScalarOp::Widen(half) => format!("vwiden_{}({a})", half.name()),
+            ScalarOp::Narrow(half) => format!("vnarrow_{}({a})", half.name()),
             ScalarOp::Select => format!("blend_{}({all})", operands[1].ty),
         }
     }

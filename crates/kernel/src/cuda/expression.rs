@@ -52,6 +52,8 @@ fn plain(op: ScalarOp, ty: ScalarType, operands: &[String]) -> String {
         ScalarOp::Cast(to) if ty.is_float() && to.is_integer() => saturate(ty, to, a),
         ScalarOp::Cast(to) => format!("({to}){a}"),
         ScalarOp::Bitcast(to) => format!("wf_bits<{to}>({a})"),
+        ScalarOp::Widen(half) => format!("wf_widen_{}({a})", half.name()),
+        ScalarOp::Narrow(half) => format!("wf_narrow_{}({a})", half.name()),
         ScalarOp::Select => format!("{a} ? {b} : {}", operands[2]),
         ScalarOp::Fma => call("fma"),
     }

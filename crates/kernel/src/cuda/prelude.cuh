@@ -74,3 +74,25 @@ __device__ __forceinline__ f32 wf_rsqrt(f32 x) {
   return x;
 }
 
+__device__ __forceinline__ f32 wf_widen_f16(u16 half) {
+  f32 wide;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(half));
+  return wide;
+}
+__device__ __forceinline__ u16 wf_narrow_f16(f32 wide) {
+  u16 half;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(half) : "f"(wide));
+  return half;
+}
+__device__ __forceinline__ f32 wf_widen_bf16(u16 half) { return __uint_as_float((u32)half << 16); }
+__device__ __forceinline__ u16 wf_narrow_bf16(f32 wide) {
+#if __CUDA_ARCH__ >= 800
+  u16 half;
+  asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(half) : "f"(wide));
+  return half;
+#else
+  u32 bits = __float_as_uint(wide);
+  return wide != wide ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+#endif
+}
+

@@ -108,9 +108,8 @@ impl Arithmetic {
                 Shortcut::Cast
             }
             ScalarOp::Select => Shortcut::Select,
-            ScalarOp::Unary(_) | ScalarOp::Math(_) | ScalarOp::Cast(_) | ScalarOp::Bitcast(_) | ScalarOp::Fma => {
-                Shortcut::None
-            }
+            ScalarOp::Cast(_) | ScalarOp::Bitcast(_) | ScalarOp::Widen(_) | ScalarOp::Narrow(_) => Shortcut::None,
+            ScalarOp::Unary(_) | ScalarOp::Math(_) | ScalarOp::Fma => Shortcut::None,
         };
         Self { shortcut, op, ty, last_bit: ty.bits() as u8 - 1, integer }
     }

@@ -63,6 +63,9 @@ pub(crate) fn element(input: &DeriveInput) -> Result<TokenStream> {
             #header #name #arguments => #twin #arguments { #(#members #bindings: #types = |item| #picks,)* }
             join = #join, layout = #layout
         }
+        ::warpfold::__private::derive::lift! {
+            #header #name #arguments => #name #arguments, |item| #twin { #(#members: ::warpfold::val::<#types>(#picks),)* }
+        }
         #sort_key
         #fieldless
     })

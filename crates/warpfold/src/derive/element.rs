@@ -26,7 +26,7 @@ macro_rules! __element {
         join = $join:expr, layout = $layout:expr
     ) => {
         const _: () = {
-            use $crate::__private::{Stage as __Stage, derive as __derive};
+            use $crate::__private::derive as __derive;
 
             #[automatically_derived]
             impl<$($generics)*> $crate::Element for $Host where $($bounds)* {
@@ -59,30 +59,6 @@ macro_rules! __element {
                         $join
                     };
                     ::core::result::Result::Ok((0..len).map(join).collect())
-                }
-            }
-
-            #[automatically_derived]
-            impl<$($generics)*> $crate::Lift for $Host where $($bounds)* {
-                type Element = Self;
-
-                fn lift(self) -> $Twin {
-                    type __Path<T> = T;
-                    __Path::<$Twin> {
-                        $($member: {
-                            let $item = &self;
-                            $crate::val::<$Column>($pick)
-                        },)*
-                    }
-                }
-            }
-
-            #[automatically_derived]
-            impl<$($generics)*> __Stage for $Host where $($bounds)* {
-                type Staged = $Twin;
-
-                fn stage(element: Self) -> $Twin {
-                    $crate::Lift::lift(element)
                 }
             }
 
@@ -122,7 +98,6 @@ macro_rules! __element {
             __derive::fields_are_values! {
                 [$($generics)*] [$($bounds)*] $Twin => $Host { $($member $column: $crate::Exp<$Column>,)* } $join
             }
-            __derive::element!(@stack [$($generics)*] [$($bounds)*] $Host => $Host);
             __derive::element!(@stack [$($generics)*] [$($bounds)*] $Twin => $Host);
         };
     };
@@ -136,6 +111,38 @@ macro_rules! __element {
                 __derive::push_element(element, trace, parts);
             }
         }
+    };
+}
+
+/// Lets `$Given`, which is an element with all or some of its parts on the host, stand for its twin.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __lift {
+    ([$($generics:tt)*] [$($bounds:tt)*] $Given:ty => $Host:ty, |$item:ident| $twin:expr) => {
+        const _: () = {
+            use $crate::__private::derive as __derive;
+
+            #[automatically_derived]
+            impl<$($generics)*> $crate::Lift for $Given where $($bounds)* {
+                type Element = $Host;
+
+                fn lift(self) -> $crate::Exp<$Host> {
+                    let $item = &self;
+                    $twin
+                }
+            }
+
+            #[automatically_derived]
+            impl<$($generics)*> $crate::__private::Stage for $Given where $($bounds)* {
+                type Staged = $crate::Exp<$Host>;
+
+                fn stage(element: Self) -> Self::Staged {
+                    $crate::Lift::lift(element)
+                }
+            }
+
+            __derive::element!(@stack [$($generics)*] [$($bounds)*] $Given => $Host);
+        };
     };
 }
 

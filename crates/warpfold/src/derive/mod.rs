@@ -16,7 +16,7 @@ pub mod support {
     pub use crate::tensor::{ignore_other_variants, push_element};
     pub use crate::trace::{Id, Parts, Slot, Trace};
     pub use crate::{__element as element, __fields_are_values as fields_are_values};
-    pub use crate::{__fields_stack as fields_stack, __sort_key as sort_key, __value as value};
+    pub use crate::{__fields_stack as fields_stack, __lift as lift, __sort_key as sort_key, __value as value};
 }
 
 /// Makes a struct or an enum an [`Element`], and declares its staged twin: `BodyExp` for `Body`, which is also called

@@ -1,13 +1,16 @@
 //! What an array can hold, and how a host value or a mixed one becomes a staged one.
 
 mod array;
+mod complex;
 mod componentwise;
 mod compound;
+mod half;
 mod layout;
 mod option;
 mod primitive;
 
 pub use array::ArrayIndex;
+pub use complex::ComplexExp;
 pub use componentwise::{ArrayArithmetic, Components};
 pub use compound::split_part;
 pub use layout::{Layout, Record};
@@ -17,7 +20,7 @@ pub use primitive::{Float, Integer, Number, Primitive};
 use crate::tensor::StacksAs;
 use crate::value::Stage;
 use crate::{Error, Val, Value};
-use warpfold_ir::{Scalar, ScalarType};
+use warpfold_ir::ScalarType;
 
 /// Takes the bytes of each field of an array in turn.
 pub type FieldSink<'a> = dyn FnMut(ScalarType, &[u8]) -> Result<(), Error> + 'a;
@@ -117,5 +120,5 @@ pub fn val<T: Element>(value: T) -> Exp<T> {
 /// # Ok::<(), warpfold::Error>(())
 /// ```
 pub fn lit<T: Number>(value: impl Into<f64>) -> Val<T> {
-    Val::literal(Scalar::from_float(T::TYPE, value.into()))
+    val(value.into()).cast()
 }

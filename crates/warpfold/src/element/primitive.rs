@@ -4,7 +4,7 @@ use super::{Element, Exp, FieldSink, FieldSource, Layout, Lift};
 use crate::value::Stage;
 use crate::{Error, Val};
 use std::fmt::Debug;
-use warpfold_ir::{Scalar, ScalarType};
+use warpfold_ir::{Half, Scalar, ScalarType};
 
 mod sealed {
     use super::*;
@@ -12,6 +12,9 @@ mod sealed {
     /// How a primitive lies in memory.
     pub trait Stored: Sized {
         const TYPE: ScalarType;
+        /// Set if `TYPE` only holds the bits of a float.
+        const HALF: Option<Half> = None;
+        const IS_FLOAT: bool = Self::TYPE.is_float() || Self::HALF.is_some();
         const NAME: &str;
         const ZEROED: Self;
 
@@ -22,7 +25,7 @@ mod sealed {
     }
 }
 
-use sealed::Stored;
+pub(super) use sealed::Stored;
 
 /// An element with one field, staged as a [`Val`]: `bool`, `char` or a [`Number`]. This trait is sealed.
 pub trait Primitive: Element<Exp = Val<Self>> + Stored + PartialOrd + Debug {}
@@ -48,7 +51,18 @@ pub trait Integer: Number {
     const BITS: u32;
 }
 
-/// `f32` and `f64`.
+/// `f32` and `f64`, and the halves [`f16`](struct@crate::f16) and [`bf16`](crate::bf16).
+///
+/// Each operation on halves is done in `f32` and then rounded to the nearest half, as in the `half` crate, and no
+/// product is fused with a sum. A `cast` to a half rounds once, from any type. `sum` and `product` keep their running
+/// total in `f32`. Write a literal with [`lit`](crate::lit).
+///
+/// ```
+/// # use warpfold::prelude::*;
+/// let total = Device::auto()?.compile(|xs: Vector<f16>| (xs * lit(2)).sum().cast::<f32>())?;
+/// assert_eq!(total.run(&[f16::ONE; 5000])?, 10_000.0);
+/// # Ok::<(), warpfold::Error>(())
+/// ```
 pub trait Float: Number {
     /// The unsigned integer type of the same width.
     type Bits: Integer;

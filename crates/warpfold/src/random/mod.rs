@@ -84,7 +84,7 @@ impl Rng {
         Self { key, stream, supply: val(([0; 2], 0, [0; 4])), home: site.record(|trace| trace.repetition()) }
     }
 
-    /// A float from 0 up to, but not including, 1: a multiple of 2^-24 for `f32`, and of 2^-53 for `f64`.
+    /// A float from 0 up to, but not including, 1: a multiple of half its `EPSILON`, so of 2^-24 for `f32`.
     ///
     /// ```
     /// # use warpfold::prelude::*;
@@ -96,6 +96,11 @@ impl Rng {
     pub fn uniform<T: Float>(&mut self) -> Val<T> {
         let site = Site::here("uniform");
         match T::Bits::BITS {
+            16 => {
+                // Rounding to the nearest half could give 1.
+                let step = lit::<f32>(0.5) * T::EPSILON.lift().cast::<f32>();
+                ((self.uniform::<f32>() / step).floor() * step).cast()
+            }
             32 => (self.words::<1>(site)[0] >> 8).cast::<i32>().cast::<T>() * lit(1.0 / (1 << 24) as f64),
             _ => (join(self.words(site)) >> 11).cast::<i64>().cast::<T>() * lit(1.0 / (1u64 << 53) as f64),
         }
@@ -127,6 +132,9 @@ impl Rng {
     #[track_caller]
     pub fn normal<T: Float>(&mut self) -> Val<T> {
         let site = Site::here("normal");
+        if T::Bits::BITS == 16 {
+            return self.normal::<f32>().cast();
+        }
         if T::Bits::BITS == 32 {
             let [radius, angle] = self.words(site);
             return normal::from_bits(radius.cast(), angle.cast::<i32>().cast());

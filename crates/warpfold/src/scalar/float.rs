@@ -1,5 +1,6 @@
 //! The methods of floats. Those that are no operation of the Graph are written here as a user could write them.
 
+use super::power;
 use crate::trace::Site;
 use crate::{Float, Integer, Number, Operand, Val, lit, val};
 use warpfold_ir::{MathFn, ScalarOp, UnaryOp};
@@ -28,7 +29,7 @@ impl<T: Float> Val<T> {
         round() = UnaryOp::Round;
         /// The nearest integer, with halves going to the even one.
         round_ties_even() = UnaryOp::RoundTiesEven;
-        /// `self * factor + addend`, rounded once.
+        /// `self * factor + addend`, rounded once; for a half, to an `f32` first.
         mul_add(factor, addend) = ScalarOp::Fma;
         /// The square root.
         sqrt() = UnaryOp::Sqrt;
@@ -102,9 +103,10 @@ impl<T: Float> Val<T> {
         const EXACT_IN_F32: u32 = 1 << f32::MANTISSA_DIGITS;
         let exponent = exponent.lift();
         match exponent.known() {
+            _ if T::HALF.is_some() => self.cast::<f32>().powi(exponent).cast(),
             // Longer chains of products would round by more than 4 ulp.
-            Some(known @ 0..=4) => self.unrolled_power(known.unsigned_abs()),
-            Some(known @ -2..0) => self.recip().unrolled_power(known.unsigned_abs()),
+            Some(known @ 0..=4) => power(val(T::ONE), self, val(known.unsigned_abs())),
+            Some(known @ -2..0) => power(val(T::ONE), self.recip(), val(known.unsigned_abs())),
             Some(known) if known.unsigned_abs() <= EXACT_IN_F32 => self.powf(exponent.cast::<T>()),
             _ => self.cast::<f64>().powf(exponent.cast::<f64>()).cast(),
         }

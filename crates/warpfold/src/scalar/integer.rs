@@ -1,7 +1,8 @@
 //! The methods of integers.
 
+use super::power;
 use crate::trace::Site;
-use crate::{Integer, Operand, Val, lit, val, while_loop};
+use crate::{Integer, Operand, Val, lit, val};
 use warpfold_ir::{BinaryOp, UnaryOp};
 
 impl<T: Integer> Val<T> {
@@ -85,16 +86,7 @@ impl<T: Integer> Val<T> {
     /// This to the power of `exponent`, wrapping.
     #[track_caller]
     pub fn pow(self, exponent: impl Operand<u32>) -> Self {
-        let exponent = exponent.lift();
-        if let Some(known) = exponent.known() {
-            return self.unrolled_power(known);
-        }
-        let (power, _, _) = while_loop(
-            (val(T::ONE), self, exponent),
-            |(_, _, rest)| rest.ne(0),
-            |(power, base, rest)| ((rest & 1).eq(1).select(power * base, power), base * base, rest >> 1),
-        );
-        power
+        power(val(T::ONE), self, exponent.lift())
     }
 
     /// The quotient, rounded towards positive infinity.

@@ -1,9 +1,12 @@
 //! Staged primitives, and what all of them can do: compare, convert and choose.
 
 mod float;
+mod half;
 mod integer;
 mod number;
 mod operators;
+
+pub(crate) use number::power;
 
 use crate::control::branch;
 use crate::host::Results;
@@ -59,6 +62,21 @@ impl<T: Primitive> Val<T> {
     }
 
     pub(crate) fn apply<U: Primitive>(site: Site, op: impl Into<ScalarOp>, operands: &[Self]) -> Val<U> {
+        match T::HALF {
+            Some(half) => Self::apply_to_halves(half, site, op.into(), operands),
+            None => Self::record(site, op.into(), operands),
+        }
+    }
+
+    /// Applies `op` to the operands as they are stored. It needs no trace if they are literals.
+    fn fold<U: Primitive>(site: Site, op: impl Into<ScalarOp>, operands: &[Self]) -> Val<U> {
+        match operands.iter().map(|operand| operand.literal_value()).collect::<Option<Vec<_>>>() {
+            Some(known) => Val::literal(op.into().eval(&known)),
+            None => Self::record(site, op.into(), operands),
+        }
+    }
+
+    fn record<U: Primitive>(site: Site, op: ScalarOp, operands: &[Self]) -> Val<U> {
         site.record(|trace| {
             let operands: Vec<_> = operands.iter().map(|operand| operand.id(trace)).collect();
             let result = trace.builder.scalar(op, &operands);
@@ -68,11 +86,18 @@ impl<T: Primitive> Val<T> {
 
     /// `self as U`, for any two primitives. The caller answers for a `char` being valid.
     pub(crate) fn convert<U: Primitive>(self, site: Site) -> Val<U> {
-        match self.handle {
-            Handle::Literal(value) => Val::literal(ScalarOp::Cast(U::TYPE).eval(&[value])),
-            handle if T::TYPE == U::TYPE => Val { handle, element: PhantomData },
-            _ => Self::apply(site, ScalarOp::Cast(U::TYPE), &[self]),
+        if T::HALF.is_some() || U::HALF.is_some() {
+            self.convert_halves(site)
+        } else if T::TYPE == U::TYPE {
+            self.relabel()
+        } else {
+            Self::fold(site, ScalarOp::Cast(U::TYPE), &[self])
         }
+    }
+
+    /// The same bits, as a primitive that is stored alike.
+    fn relabel<U>(self) -> Val<U> {
+        Val { handle: self.handle, element: PhantomData }
     }
 
     /// `self as U`. An integer keeps its low bits, and a float becomes an integer by truncating and saturating, with

@@ -1,7 +1,8 @@
 //! The methods that integers and floats share.
 
 use crate::trace::Site;
-use crate::{Number, Operand, Val, lit};
+use crate::{Element, Lift, Number, Operand, Val, Value, lit, while_loop};
+use std::ops::Mul;
 use warpfold_ir::{BinaryOp, UnaryOp};
 
 impl<T: Number> Val<T> {
@@ -26,7 +27,7 @@ impl<T: Number> Val<T> {
     /// The nearest value in `min..=max`. A NaN stays a NaN. If `min > max`, where Rust panics, this gives `max`.
     #[track_caller]
     pub fn clamp(self, min: impl Operand<T>, max: impl Operand<T>) -> Self {
-        if !T::TYPE.is_float() {
+        if !T::IS_FLOAT {
             return self.max(min).min(max);
         }
         let raised = self.lt(min).select(min, self);
@@ -36,7 +37,7 @@ impl<T: Number> Val<T> {
     /// The sign: -1, 0 or 1 for an integer, and -1, 1 or NaN for a float, whose zeros have signs.
     #[track_caller]
     pub fn signum(self) -> Self {
-        if !T::TYPE.is_float() {
+        if !T::IS_FLOAT {
             return self.gt(T::ZERO).cast::<T>() - self.lt(T::ZERO).cast::<T>();
         }
         let one = lit::<f32>(1).copysign(self.cast::<f32>());
@@ -48,7 +49,7 @@ impl<T: Number> Val<T> {
     pub fn div_euclid(self, divisor: impl Operand<T>) -> Self {
         let (site, divisor) = (Site::here("div_euclid"), divisor.lift());
         let mut quotient = self.binary(site, BinaryOp::Div, divisor);
-        if T::TYPE.is_float() {
+        if T::IS_FLOAT {
             quotient = Self::apply(site, UnaryOp::Trunc, &[quotient]);
         }
         let adjusted = divisor.gt(T::ZERO).select(quotient - T::ONE, quotient + T::ONE);
@@ -67,7 +68,7 @@ impl<T: Number> Val<T> {
     #[track_caller]
     pub fn midpoint(self, other: impl Operand<T>) -> Self {
         let (site, other) = (Site::here("midpoint"), other.lift());
-        if T::TYPE.is_float() {
+        if T::IS_FLOAT {
             let (sum, half) = (self + other, lit::<T>(0.5));
             return sum.abs().le(T::MAX).select(sum * half, self * half + other * half);
         }
@@ -76,18 +77,28 @@ impl<T: Number> Val<T> {
         let floor = self.binary(site, BinaryOp::And, other) + differing.binary(site, BinaryOp::Shr, one);
         floor.lt(T::ZERO).select(floor + differing.binary(site, BinaryOp::And, one), floor)
     }
+}
 
-    /// Squares and multiplies, for an exponent that is known while tracing.
-    #[track_caller]
-    pub(super) fn unrolled_power(self, exponent: u32) -> Self {
-        let Some(top_bit) = exponent.checked_ilog2() else { return lit(1) };
-        let mut power = self;
-        for bit in (0..top_bit).rev() {
-            power *= power;
-            if (exponent >> bit) & 1 == 1 {
-                power *= self;
-            }
+/// Squares and multiplies, with no loop if the exponent is known while tracing.
+#[track_caller]
+pub(crate) fn power<V: Value + Lift<Element: Element<Exp = V>> + Mul<Output = V>>(
+    one: V,
+    base: V,
+    exponent: Val<u32>,
+) -> V {
+    let Some(exponent) = exponent.known() else {
+        let step = |(power, base, rest): (V, V, Val<u32>)| {
+            ((rest & 1).eq(1).select(power * base, power), base * base, rest >> 1)
+        };
+        return while_loop((one, base, exponent), |(_, _, rest)| rest.ne(0), step).0;
+    };
+    let Some(top_bit) = exponent.checked_ilog2() else { return one };
+    let mut power = base;
+    for bit in (0..top_bit).rev() {
+        power = power * power;
+        if (exponent >> bit) & 1 == 1 {
+            power = power * base;
         }
-        power
     }
+    power
 }

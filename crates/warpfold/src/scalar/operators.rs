@@ -1,7 +1,7 @@
 //! Rust's operators on staged primitives, with a literal allowed on either side.
 
 use crate::trace::Site;
-use crate::{AnyInteger, Integer, Lift, Number, Primitive, Val, val};
+use crate::{AnyInteger, Integer, Lift, Number, Primitive, Val, bf16, f16, val};
 use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Rem, Shl, Shr, Sub};
 use std::ops::{AddAssign, DivAssign, MulAssign, RemAssign, SubAssign};
 use std::ops::{BitAndAssign, BitOrAssign, BitXorAssign, ShlAssign, ShrAssign};
@@ -10,7 +10,7 @@ use warpfold_ir::{BinaryOp, UnaryOp};
 impl<T: Primitive> Val<T> {
     /// Applies `op`, checking the divisor if it is an integer division.
     pub(crate) fn binary(self, site: Site, op: BinaryOp, other: Self) -> Self {
-        if !matches!(op, BinaryOp::Div | BinaryOp::Rem) {
+        if T::IS_FLOAT || !matches!(op, BinaryOp::Div | BinaryOp::Rem) {
             return Self::apply(site, op, &[self, other]);
         }
         site.record(|trace| {
@@ -66,7 +66,7 @@ macro_rules! arithmetic {
             [T: Number, R: Lift<Element = T>] T, |other, _| R::lift(other);
             $symbol, $op, $Op $method, $Assign $assign
         );
-        host_on_the_left!($Op $method: i8 i16 i32 i64 u8 u16 u32 u64 f32 f64);
+        host_on_the_left!($Op $method: i8 i16 i32 i64 u8 u16 u32 u64 f16 bf16 f32 f64);
     )*};
 }
 

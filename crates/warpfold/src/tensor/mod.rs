@@ -1,5 +1,6 @@
 //! Staged arrays, and the operations that need no nest: they read an element, or make a new handle after a check.
 
+mod complex;
 mod filter;
 mod fold_map;
 mod group;
@@ -16,6 +17,7 @@ mod stencil;
 mod update;
 mod view;
 
+pub use complex::ComplexSum;
 pub use group::{Lines, Segments};
 pub use make::ToTensor;
 pub use order::{SortKey, ignore_other_variants};

@@ -1,7 +1,7 @@
 //! Arithmetic on tensors, element by element, with a scalar allowed on either side.
 
 use crate::trace::Site;
-use crate::{Lift, Number, Tensor, Val, val};
+use crate::{Element, Lift, Number, Tensor, Val, bf16, f16, val};
 use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Rem, RemAssign, Sub, SubAssign};
 use warpfold_ir::{BinaryOp, UnaryOp};
 
@@ -37,7 +37,7 @@ macro_rules! arithmetic {
             }
         }
 
-        impl<T: Number, R, const D: usize> $Assign<R> for Tensor<T, D>
+        impl<T: Element, R, const D: usize> $Assign<R> for Tensor<T, D>
         where
             Self: $Op<R, Output = Self>,
         {
@@ -47,7 +47,7 @@ macro_rules! arithmetic {
             }
         }
 
-        host_on_the_left!($Op $method: i8 i16 i32 i64 u8 u16 u32 u64 f32 f64);
+        host_on_the_left!($Op $method: i8 i16 i32 i64 u8 u16 u32 u64 f16 bf16 f32 f64);
     )*};
 }
 

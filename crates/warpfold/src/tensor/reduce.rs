@@ -135,6 +135,12 @@ impl<T: Element, const D: usize> Tensor<T, D> {
         if initial.is_none() {
             self.require_elements(site);
         }
+        if U::HALF.is_some() {
+            // A running total in halves would soon stop growing.
+            let combiner = nest::combiner::<f32>(site, true, |a, b| a.binary(site, op, b));
+            let initial = initial.map(|initial| val(initial).convert(site));
+            return self.reduce_at::<f32>(site, initial, combiner, |element| item(element).convert(site)).convert(site);
+        }
         let combiner = nest::combiner::<U>(site, true, |a, b| a.binary(site, op, b));
         self.reduce_at::<U>(site, initial.map(val), combiner, item)
     }

@@ -2,6 +2,7 @@
 
 mod accuracy;
 mod arrays;
+mod complex;
 mod concurrency;
 mod derived;
 mod environment;
@@ -10,6 +11,7 @@ mod failures;
 mod filters;
 mod folds;
 mod fusion;
+mod halves;
 mod huge;
 mod inner;
 mod lines;

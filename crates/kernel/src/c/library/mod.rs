@@ -9,11 +9,12 @@ use rustc_hash::FxHashSet;
 use std::sync::LazyLock;
 use warpfold_ir::{Scalar, ScalarType};
 
-const HEADERS: [&str; 5] = [
+const HEADERS: [&str; 6] = [
     include_str!("scalar.h"),
     include_str!("lanes.h"),
     include_str!("vector.h"),
     include_str!("convert.h"),
+    include_str!("half.h"),
     include_str!("memory.h"),
 ];
 

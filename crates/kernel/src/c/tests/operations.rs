@@ -3,7 +3,7 @@
 use super::harness::{Compiled, assemble, buffer, host, kernel, machines, pack, unpack};
 use crate::c::widest_vector_element;
 use warpfold_ir::kernel::{Kernel, Special};
-use warpfold_ir::{BinaryOp, CompareOp, MathFn, Scalar, ScalarOp, ScalarType, UnaryOp};
+use warpfold_ir::{BinaryOp, CompareOp, Half, MathFn, Scalar, ScalarOp, ScalarType, UnaryOp};
 
 /// How many edge values each type has. Every pair of them makes a row.
 const EDGES: usize = 64;
@@ -35,6 +35,7 @@ fn operations(ty: ScalarType) -> Vec<(ScalarOp, Vec<ScalarType>)> {
     let mut unary = [Neg, Abs, Not, CountOnes, LeadingZeros, TrailingZeros, ReverseBits].map(ScalarOp::from).to_vec();
     unary.extend([Sqrt, Floor, Ceil, Trunc, Round, RoundTiesEven].map(ScalarOp::from));
     unary.extend(ScalarType::ALL.into_iter().flat_map(|to| [ScalarOp::Cast(to), ScalarOp::Bitcast(to)]));
+    unary.extend([Half::F16, Half::Bf16].into_iter().flat_map(|half| [ScalarOp::Widen(half), ScalarOp::Narrow(half)]));
     let mut binary = [Add, Sub, Mul, Div, Rem, Min, Max, And, Or, Xor, Shl, Shr].map(ScalarOp::from).to_vec();
     binary.extend([Eq, Ne, Lt, Le, InRange].map(ScalarOp::from));
     let mut all = vec![(ScalarOp::Fma, vec![ty; 3]), (ScalarOp::Select, vec![ScalarType::Bool, ty, ty])];

@@ -4,7 +4,7 @@ use crate::element::Layout;
 use crate::trace::{Id, Site, Trace};
 use crate::{Element, Exp, Lift, OptionExp, Primitive, Val};
 use std::cmp::Reverse;
-use warpfold_ir::{BinaryOp, CompareOp, Scalar, ScalarOp, ScalarType, UnaryOp};
+use warpfold_ir::{BinaryOp, CompareOp, Scalar, ScalarOp, UnaryOp};
 
 /// What a sort can order by: any staged element, [`Reverse`] of a key, and tuples and arrays of keys.
 ///
@@ -57,12 +57,12 @@ pub(super) fn precedes(site: Site, left: &[Id], right: &[Id]) -> Val<bool> {
 impl<T: Primitive> SortKey for Val<T> {
     fn push_words(key: Self, trace: &mut Trace, words: &mut Vec<Id>) {
         let (value, ty, word) = (key.id(trace), T::TYPE, T::TYPE.unsigned());
-        if ty == word || ty == ScalarType::Bool {
+        if !T::IS_FLOAT && !ty.is_signed() {
             return words.push(trace.builder.cast(value, word));
         }
         let bits = trace.builder.scalar(ScalarOp::Bitcast(word), &[value]);
         let mut flipped = trace.literal(Scalar::from_bits(word, 1 << (ty.bits() - 1)));
-        if ty.is_float() {
+        if T::IS_FLOAT {
             // Negative floats descend as their bits ascend, so all their bits flip.
             let signed = trace.builder.cast(bits, ty.signed());
             let shift = trace.literal(Scalar::from_int(ty.signed(), (ty.bits() - 1).into()));
