@@ -65,3 +65,29 @@ pub fn max_segment_sum(xs: Vector<i32>) -> Tensor<i32, 0> {
 pub fn histogram(xs: Vector<f32>, bins: Val<i64>) -> Vector<i64> {
     xs.map(|x| (x * bins.cast::<f32>()).cast::<i32>()).histogram(bins)
 }
+
+/// How many steps the orbit of a point takes to leave the circle of radius 2, up to `limit`.
+pub fn escape_time(cx: Val<f32>, cy: Val<f32>, limit: Val<i32>) -> Val<i32> {
+    let state = (val(0.0f32), val(0.0f32), val(0));
+    while_loop(
+        state,
+        |(x, y, n)| n.lt(limit).and_then(|| (x * x + y * y).le(4.0)),
+        |(x, y, n)| (x * x - y * y + cx, 2.0 * x * y + cy, n + 1),
+    )
+    .2
+}
+
+/// The same with `for` and `break`.
+pub fn escape_time_by_break(cx: Val<f32>, cy: Val<f32>, limit: Val<i32>) -> Val<i32> {
+    let state = (val(0), val(true), val(0.0f32), val(0.0f32), val(0));
+    while_loop(
+        state,
+        |(i, live, ..)| live & i.lt(limit),
+        |(i, _, x, y, n)| {
+            let live = cond((x * x + y * y).gt(4.0), || val(false), || val(true));
+            let (x, y, n) = cond(live, || (x * x - y * y + cx, 2.0 * x * y + cy, n + 1), || (x, y, n));
+            (i + 1, live, x, y, n)
+        },
+    )
+    .4
+}

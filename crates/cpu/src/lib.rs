@@ -73,7 +73,9 @@ impl<'h> Task<'h> {
         let (nest, prefetch) = (self.step.nest, self.tuning.get("cpu.prefetch_bytes", 2048).max(0) as usize);
         let draft = |lanes: usize| {
             let shape = BlockShape { sizes: vec![lanes as u32], resident: None };
-            Draft::new(self.step, self.host, Style::Cpu, name, shape, |job| write(&Walker::new(job, lanes, prefetch)))
+            Draft::new(self.step, self.host, Style::Cpu, self.tuning, name, shape, |job| {
+                write(&Walker::new(job, lanes, prefetch))
+            })
         };
         if nest.extents.is_empty()
             || matches!(self.step.work(), Work::Sequential)

@@ -66,7 +66,7 @@ impl<'h> Task<'h> {
         shape: BlockShape,
         write: impl FnOnce(&Job<'h, '_>),
     ) -> Result<Ready<'h>, Unsupported> {
-        Ok(Draft::new(self.step, self.host, Style::Gpu, name, shape, write)?.fit(self.tuning))
+        Ok(Draft::new(self.step, self.host, Style::Gpu, self.tuning, name, shape, write)?.fit(self.tuning))
     }
 
     fn run_alone(&self) -> Result<(), Unsupported> {

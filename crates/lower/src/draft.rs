@@ -32,12 +32,13 @@ impl<'h> Draft<'h> {
         step: &'h Step,
         host: &'h Host,
         style: Style,
+        tuning: &Tuning,
         name: &str,
         shape: BlockShape,
         write: impl FnOnce(&Job<'h, '_>),
     ) -> Result<Self, Unsupported> {
         let k = Builder::new(name, shape);
-        let job = Job::new(&k, step, host, style);
+        let job = Job::new(&k, step, host, style, tuning);
         write(&job);
         let (arguments, workspaces) = job.finish()?;
         Ok(Self { kernel: k.finish(), host, arguments, workspaces })

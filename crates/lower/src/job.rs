@@ -1,13 +1,13 @@
 //! A step as one kernel sees it: its inputs as parameters, and its elements as code.
 
-use crate::{Divisor, Style, draft::Workspace, shape::streams};
+use crate::{Divisor, Style, draft::Workspace, shape::streams, steady::Pace};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::{Cell, RefCell};
 use warpfold_ir::ScalarType::{self, I64, U32};
 use warpfold_ir::graph::{Block, Nest, Op, Stack, Value};
 use warpfold_ir::kernel::Access;
 use warpfold_kernel::{Array, Builder, Val, Variables};
-use warpfold_plan::{Argument, Buffer, Host, HostVal, Input, Step, Unsupported};
+use warpfold_plan::{Argument, Buffer, Host, HostVal, Input, Step, Tuning, Unsupported};
 
 pub struct Job<'h, 'k> {
     pub k: &'k Builder,
@@ -17,6 +17,7 @@ pub struct Job<'h, 'k> {
     pub size: Val<'k>,
     pub(crate) host: &'h Host,
     pub(crate) style: Style,
+    pub(crate) pace: Pace,
     /// What each value is in the copy of its block that was lowered last.
     pub(crate) bindings: RefCell<FxHashMap<Value, Binding<'k>>>,
     /// The position of the element that is being lowered.
@@ -68,7 +69,7 @@ pub struct Element<'k> {
 }
 
 impl<'h, 'k> Job<'h, 'k> {
-    pub(crate) fn new(k: &'k Builder, step: &'h Step, host: &'h Host, style: Style) -> Self {
+    pub(crate) fn new(k: &'k Builder, step: &'h Step, host: &'h Host, style: Style, tuning: &Tuning) -> Self {
         let size = k.scalar_param(I64);
         let mut job = Self {
             k,
@@ -77,6 +78,7 @@ impl<'h, 'k> Job<'h, 'k> {
             size,
             host,
             style,
+            pace: Pace::new(style, tuning),
             bindings: RefCell::default(),
             position: Cell::new(None),
             halted: None,

@@ -21,6 +21,7 @@ mod sequential;
 mod shape;
 pub mod sort;
 mod stack;
+mod steady;
 mod stride;
 
 pub use cells::{Cells, Side};

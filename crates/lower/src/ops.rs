@@ -5,11 +5,12 @@
 //! values into a hang, so loops stop once the call has failed.
 
 use crate::job::Binding;
-use crate::{Job, Style, shape::is_positional};
+use crate::{Job, Style, shape::is_positional, steady::Steady};
+use std::cell::Cell;
 use warpfold_ir::ScalarType::U64;
 use warpfold_ir::graph::{Block, If, Load, Loop, Op, Repeat, Value};
 use warpfold_ir::{Fault, Origin, ScalarOp};
-use warpfold_kernel::{Array, Val, math};
+use warpfold_kernel::{Array, Val, Variables, math};
 use warpfold_plan::{Argument, Unsupported};
 
 impl<'k> Job<'_, 'k> {
@@ -106,15 +107,42 @@ impl<'k> Job<'_, 'k> {
                 step();
             }),
             Repeat::While { test, condition } => {
-                let goes_on = || {
+                let test = || {
                     enter();
                     self.block(test);
-                    self.get(*condition) & !self.must_stop()
+                    self.get(*condition)
                 };
-                self.k.while_loop(goes_on, step);
+                self.repeat_while(Steady::of(self.step, repeated), &state, test, step);
             }
         });
         self.bind(&fields(|field| field.result), &state.get());
+    }
+
+    fn repeat_while(&self, steady: Option<Steady>, state: &Variables<'k>, test: impl Fn() -> Val<'k>, step: impl Fn()) {
+        let (k, is_bounded) = (self.k, steady.as_ref().is_some_and(Steady::is_bounded));
+        let may_run = || if is_bounded { k.constant(true) } else { !self.must_stop() };
+        let finish = || k.while_loop(|| test() & may_run(), &step);
+        let Some((steps, steady)) = steady.and_then(|steady| Some((steady.leap_len(self.pace)?, steady))) else {
+            return finish();
+        };
+        let left = k.variables(&[k.constant(self.pace.run_up as u32)]);
+        k.while_loop(
+            || test() & left.get()[0].ne(0) & may_run(),
+            || {
+                step();
+                left.set(&[left.get()[0] - 1]);
+            },
+        );
+        k.when(test(), || {
+            let reached = Cell::new(Vec::new());
+            let leap = || {
+                let (values, is_right) = steady.leap(self, state.get(), steps);
+                reached.set(values);
+                is_right & may_run()
+            };
+            k.while_loop(leap, || state.set(&reached.take()));
+            finish();
+        });
     }
 
     /// Runs `body` with `index` bound to each number below `count`.
@@ -136,9 +164,10 @@ impl<'k> Job<'_, 'k> {
     pub(crate) fn may_run_long(&self) -> bool {
         self.nest.ops().any(|op| {
             op.any(|op| match op {
-                Op::Loop(repeated) => {
-                    !matches!(repeated.repeat, Repeat::Count { count, .. } if self.is_from_host(count))
-                }
+                Op::Loop(repeated) => match repeated.repeat {
+                    Repeat::Count { count, .. } => !self.is_from_host(count),
+                    Repeat::While { .. } => !Steady::of(self.step, repeated).is_some_and(|steady| steady.is_bounded()),
+                },
                 Op::Nest(inner) => !inner.extents.iter().all(|&extent| self.is_from_host(extent)),
                 _ => false,
             })

@@ -1,8 +1,9 @@
-//! Stencils and transposes.
+//! Stencils, transposes, and a picture whose elements loop.
 
 use super::{Workload, checksum};
 use crate::data::{centred, generate};
 use crate::measure::{Bench, Outcome};
+use crate::programs::{escape_time, escape_time_by_break};
 use std::array::from_fn;
 use warpfold::prelude::*;
 use warpfold::{Error, Neighbours};
@@ -11,6 +12,7 @@ pub const WORKLOADS: &[Workload] = &[
     ("stencil", |bench| on_image(bench, stencil)),
     ("blur", |bench| on_image(bench, blur)),
     ("transpose", |bench| on_image(bench, Matrix::transpose)),
+    ("mandelbrot", |bench| mandelbrot(bench, escape_time)),
 ];
 
 pub const PROBES: &[Workload] = &[
@@ -22,6 +24,7 @@ pub const PROBES: &[Workload] = &[
     ("transpose_odd", |bench| transposes(bench, 1, bench.image().map(|extent| extent - 1))),
     ("transpose_thin", |bench| transposes(bench, 1, [bench.len(28) / 3, 3])),
     ("transpose_batched", |bench| transposes(bench, bench.len(28) / 25, [5, 5])),
+    ("mandelbrot_break", |bench| mandelbrot(bench, escape_time_by_break)),
 ];
 
 /// The mean of an element and its nearest neighbours on each axis.
@@ -102,4 +105,24 @@ fn stencil_of_two(bench: &Bench, extra: [usize; 2]) -> Outcome {
 fn transposes(bench: &Bench, count: usize, [rows, columns]: [usize; 2]) -> Outcome {
     let check = |input: &[f32], result| checked(result, |[matrix, j, i]| input[(matrix * rows + i) * columns + j]);
     on_grid(bench, [count, rows, columns], |matrices| matrices.permute_axes([0, 2, 1]), check)
+}
+
+fn mandelbrot(bench: &Bench, escape_time: fn(Val<f32>, Val<f32>, Val<i32>) -> Val<i32>) -> Outcome {
+    const LIMIT: i32 = 1000;
+    let [rows, columns] = bench.pick([4096; 2], [512; 2], [101, 173]);
+    let axis = |len: usize, start: f64, span: f64| generate(len, |at| (start + span * at as f64 / len as f64) as f32);
+    let (re, im) = (axis(columns, -2.0, 2.5), axis(rows, -1.0, 2.25));
+    let picture = |re: Vector<f32>, im: Vector<f32>| {
+        Matrix::generate([im.len(), re.len()], |[i, j]| escape_time(re.get(j), im.get(i), val(LIMIT)))
+    };
+    let term = |(position, count): (usize, i32)| {
+        let (i, j) = (position / columns, position % columns);
+        f64::from(count) * (i + 1) as f64 / rows as f64 * (j + 1) as f64 / columns as f64
+    };
+    bench.measure(
+        |device| Ok((device.upload(&re)?, device.upload(&im)?)),
+        |device| device.compile(picture),
+        |picture, (re, im)| picture.run(re, im),
+        |counts| Ok(counts.to_vec()?.into_iter().enumerate().map(term).sum()),
+    )
 }

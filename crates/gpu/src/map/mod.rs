@@ -1,8 +1,10 @@
 //! Maps and plain scatters: one sweep, by a grid that covers the array.
 //!
 //! That is measurably faster than looping over resident blocks, so the grid is capped only when blocks cost memory.
-//! A map that reads around its own index goes in patches instead, and one that reads across its rows in tiles.
+//! A map that reads around its own index goes in patches instead, and one that reads across its rows in tiles. So
+//! does one whose elements loop for as long as each needs.
 
+mod tiles;
 mod transpose;
 
 use crate::patches::{self, Patches};
@@ -15,6 +17,9 @@ pub(crate) fn schedule(task: &Task) -> Result<(), Unsupported> {
     let sweep = Sweep::new(task.step, task.tuning.count("map.items", 4));
     if let Some(crossing) = Crossing::of(task.step) {
         return transpose::schedule(task, &crossing, || by_sweep(task, sweep));
+    }
+    if tiles::suits(task.step) {
+        return tiles::schedule(task, || by_sweep(task, sweep));
     }
     let general = |is_small| by_sweep(task, if is_small { Sweep::SINGLE } else { sweep });
     patches::versions(task, &|patches| by_patches(task, patches), &general)

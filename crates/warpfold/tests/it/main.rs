@@ -5,6 +5,7 @@ mod arrays;
 mod complex;
 mod concurrency;
 mod derived;
+mod divergence;
 mod environment;
 mod errors;
 mod failures;
