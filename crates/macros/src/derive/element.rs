@@ -36,8 +36,9 @@ pub(crate) fn element(input: &DeriveInput) -> Result<TokenStream> {
         generics.make_where_clause().predicates.push(parse_quote!(#parameter: ::warpfold::Element));
     }
     let (parameters, arguments, predicates) = generics.split_for_impl();
-    let (header, doc) = (bracketed(&generics), format!("A staged [`{}`]: `Exp<{0}>`.", name.unraw()));
+    let doc = format!("A staged [`{}`]: `Exp<{0}>`.", name.unraw());
     let types: Vec<_> = fields.iter().map(|field| &field.ty).collect();
+    let header = bracketed(&generics, &types, quote!(::warpfold::Element));
     let staged = types.iter().map(|ty| quote_spanned!(ty.span()=> ::warpfold::Exp<#ty>));
     let declaration = twin_struct(input, &twin, &generics, &fields, staged);
     let (members, bindings): (Vec<_>, _) = (fields.members().collect(), (0..fields.len()).map(binding));

@@ -10,7 +10,7 @@ pub(crate) use value::value;
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote};
 use syn::visit_mut::{self, VisitMut};
-use syn::{Attribute, DeriveInput, Error, Field, Fields, Generics, Ident, Meta, PathSegment, Result, parse_quote};
+use syn::{Attribute, DeriveInput, Error, Field, Fields, Generics, Ident, Meta, PathSegment, Result, Type, parse_quote};
 
 pub(crate) fn run(
     input: proc_macro::TokenStream,
@@ -47,13 +47,16 @@ fn binding(number: usize) -> Ident {
 }
 
 /// `[parameters] [predicates]`, as the declarative macros take them.
-fn bracketed(generics: &Generics) -> TokenStream {
+///
+/// The impls assume `bound` of each field, under a binder that keeps Rust from checking it there. So a field of the wrong
+/// type is one error, in the twin, and not one for every use.
+fn bracketed(generics: &Generics, fields: &[&Type], bound: TokenStream) -> TokenStream {
     let mut generics = generics.clone();
     generics.type_params_mut().for_each(|parameter| (parameter.eq_token, parameter.default) = (None, None));
     generics.const_params_mut().for_each(|parameter| (parameter.eq_token, parameter.default) = (None, None));
     let (parameters, predicates) =
         (generics.params.iter(), generics.where_clause.iter().flat_map(|clause| &clause.predicates));
-    quote!([#(#parameters,)*] [#(#predicates,)*])
+    quote!([#(#parameters,)*] [#(#predicates,)* #(for<'any> #fields: #bound,)*])
 }
 
 /// The attributes that hold for a twin as they do for the original. A lint that is expected there may not fire here.

@@ -33,7 +33,7 @@ pub(crate) fn value(input: &DeriveInput) -> Result<TokenStream> {
 
     let data_doc = format!("What the host gives and gets for a [`{}`]: buffers and plain values.", name.unraw());
     let stack_doc = format!("What stacking a [`{}`] gives: the same fields, each with more axes.", name.unraw());
-    let (header, (_, arguments, _)) = (bracketed(&generics), generics.split_for_impl());
+    let (header, (_, arguments, _)) = (bracketed(&generics, &types, quote!(::warpfold::Value)), generics.split_for_impl());
     let (members, bindings) = (fields.members(), (0..fields.len()).map(binding));
     Ok(quote! {
         #[doc = #data_doc]

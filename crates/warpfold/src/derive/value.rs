@@ -68,7 +68,7 @@ macro_rules! __fields_stack {
         impl<$($generics)*> $crate::Argument<$Staged> for $Output
         where
             $($bounds)*
-            $(<$Field as $crate::Value>::Output: $crate::Argument<$Field>,)*
+            $(for<'any> <$Field as $crate::Value>::Output: $crate::Argument<$Field>,)*
         {
             fn push_data(_data: Self, _call: &mut __derive::Call<'_>) -> ::core::result::Result<(), $crate::Error> {
                 $($crate::Argument::<$Field>::push_data(_data.$member, _call)?;)*
@@ -80,7 +80,7 @@ macro_rules! __fields_stack {
         impl<$($generics)*> $crate::Argument<$Staged> for &$Output
         where
             $($bounds)*
-            $Output: $crate::Argument<$Staged> + ::core::clone::Clone,
+            for<'any> $Output: $crate::Argument<$Staged> + ::core::clone::Clone,
         {
             fn push_data(data: Self, call: &mut __derive::Call<'_>) -> ::core::result::Result<(), $crate::Error> {
                 <$Output as $crate::Argument<$Staged>>::push_data(::core::clone::Clone::clone(data), call)
@@ -121,7 +121,7 @@ macro_rules! __value {
             impl<$($generics)*> ::core::clone::Clone for $Output
             where
                 $($bounds)*
-                $(<$Field as $crate::Value>::Output: ::core::clone::Clone,)*
+                $(for<'any> <$Field as $crate::Value>::Output: ::core::clone::Clone,)*
             {
                 fn clone(&self) -> Self {
                     Self { $($member: ::core::clone::Clone::clone(&self.$member),)* }

@@ -28,6 +28,10 @@ mod sealed {
 pub(super) use sealed::Stored;
 
 /// An element with one field, staged as a [`Val`]: `bool`, `char` or a [`Number`]. This trait is sealed.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a primitive element",
+    note = "those are `bool`, `char`, floats, and sized integers such as `i64` (not `usize`)"
+)]
 pub trait Primitive: Element<Exp = Val<Self>> + Stored + PartialOrd + Debug {}
 
 /// An [`Integer`] or a [`Float`].
