@@ -1,6 +1,7 @@
 //! Tells the user which of their lines became which kernel, and why each array or copy remains.
 
 use crate::{Plan, Step};
+use rustc_hash::FxHashSet;
 use std::fmt::Write;
 use warpfold_ir::graph::Storage;
 
@@ -14,7 +15,8 @@ impl Plan {
 }
 
 pub(crate) fn note(step: &Step, mut kernels: Vec<String>) -> String {
-    kernels.dedup();
+    let mut seen = FxHashSet::default();
+    kernels.retain(|name| seen.insert(name.clone()));
     let mut text = format!("kernel {}\n", kernels.join(" or "));
     let mut line = |line: std::fmt::Arguments| _ = writeln!(text, "  {line}");
     step.nest.origins.iter().for_each(|origin| line(format_args!("runs {origin}")));

@@ -47,14 +47,19 @@ impl Array {
         }
     }
 
-    /// Like [`Array::wait`], and copies the whole array to `into`.
-    pub fn download(&self, into: &mut [u8]) -> Result<(), Error> {
-        assert_eq!(into.len(), self.len() * self.element().size(), "there is room for exactly the array");
+    /// Whether [`Array::wait`] could block or fail.
+    pub(crate) fn may_be_pending(&self) -> bool {
+        matches!(&self.0, Contents::Device { memory, failure } if failure.is_some() || !memory.device.is_synchronous)
+    }
+
+    /// Like [`Array::wait`], and fills `into` with the elements from `start` on.
+    pub fn download(&self, start: usize, into: &mut [u8]) -> Result<(), Error> {
+        let offset = start * self.element().size();
         match &self.0 {
-            Contents::Interpreter(data) => into.copy_from_slice(data.bytes()),
+            Contents::Interpreter(data) => into.copy_from_slice(&data.bytes()[offset..][..into.len()]),
             Contents::Device { memory, failure } => {
                 failure.iter().try_for_each(|record| record.settle())?;
-                memory.download(into)?;
+                memory.download(offset, into)?;
             }
         }
         Ok(())

@@ -3,7 +3,7 @@
 use crate::array::{Array, Contents};
 use crate::device::Device;
 use crate::driver::{Machine, Place, cpu::Cpu, cuda::Cuda, simulator::Simulator};
-use crate::{Error, loaded::Loaded, memory::Memory};
+use crate::{Arguments, Error, loaded::Loaded, memory::Memory};
 use std::{path::Path, sync::Arc};
 use warpfold_ir::graph::Graph;
 use warpfold_ir::interpret::{Datum, interpret};
@@ -13,7 +13,7 @@ use warpfold_plan::Plan;
 #[derive(Clone)]
 pub struct Engine {
     /// `None` for the interpreter.
-    device: Option<Arc<Device>>,
+    pub(crate) device: Option<Arc<Device>>,
 }
 
 /// What an engine has done since it was opened. The interpreter counts nothing.
@@ -114,7 +114,11 @@ impl Executable {
     }
 
     /// Takes one argument for each parameter of the graph. Each array has as many elements as its extents say.
-    pub fn run(&self, arguments: Vec<Datum<Array>>) -> Result<Vec<Datum<Array>>, Error> {
+    pub fn run(&self, arguments: Arguments) -> Result<Vec<Datum<Array>>, Error> {
+        arguments.pass_to(|data| self.run_on(data))
+    }
+
+    fn run_on(&self, arguments: Vec<Datum<Array>>) -> Result<Vec<Datum<Array>>, Error> {
         if arguments.iter().any(|argument| matches!(argument, Datum::Array(array) if !self.engine.owns(array))) {
             return Err(Error::ForeignBuffer);
         }
@@ -128,6 +132,14 @@ impl Executable {
                 let results = interpret(graph, arguments.into_iter().map(|argument| argument.map(data)).collect())?;
                 Ok(results.into_iter().map(|result| result.map(|data| Array(Contents::Interpreter(data)))).collect())
             }
+        }
+    }
+
+    /// Compiles all that any call could need.
+    pub fn prepare(&self) -> Result<(), Error> {
+        match &*self.code {
+            Code::Graph(_) => Ok(()),
+            Code::Plan(loaded) => loaded.prepare(),
         }
     }
 

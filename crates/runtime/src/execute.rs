@@ -148,7 +148,7 @@ impl Call<'_> {
             Instr::Share { buffer, source } => self.buffers[buffer.0] = Some(self.memory(*source).clone()),
             Instr::Move { buffer, source } => self.buffers[buffer.0] = self.buffers[source.0].take(),
             Instr::Own(buffer) => {
-                if self.buffers[buffer.0].as_mut().and_then(Arc::get_mut).is_none() {
+                if self.buffers[buffer.0].as_mut().and_then(Arc::get_mut).is_none_or(|memory| memory.is_lent()) {
                     let shared = self.memory(*buffer).clone();
                     self.buffers[buffer.0] = Some(Arc::new(shared.duplicate(&mut self.course)?));
                 }

@@ -4,7 +4,7 @@
 //! A later call starts its own record from those of its arguments, on the device.
 
 use crate::device::{Device, get_or_make};
-use crate::driver::{Access, Action, Operand};
+use crate::driver::{Access, Action, Module, Operand};
 use crate::memory::{Kind, Memory};
 use crate::{Error, queue::Course};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -53,7 +53,7 @@ impl Record {
             None => Memory::new(device, ScalarType::U64, FAILURE_WORDS, Kind::Zeroed)?,
         };
         for other in inherited.iter().skip(1) {
-            let module = get_or_make(&device.inherit, || device.driver.load(&INHERIT_KERNEL))?.clone();
+            let module = inherit_module(device)?;
             let operands = [Operand::Memory(&memory, Access::Write), Operand::Memory(&other.memory, Access::Read)];
             let launch = Action::Launch { module, grid: 1, block: WARP, shared_bytes: 0 };
             device.submit(course, launch, &operands, memory.ticks_to_move())?;
@@ -83,6 +83,10 @@ impl Record {
     pub fn is_known_good(&self) -> bool {
         matches!(self.verdict.get(), Some(None))
     }
+}
+
+pub(crate) fn inherit_module(device: &Device) -> Result<Arc<dyn Module>, Error> {
+    get_or_make(&device.inherit, || device.driver.load(&INHERIT_KERNEL)).cloned()
 }
 
 static INHERIT_KERNEL: LazyLock<Kernel> = LazyLock::new(inherit_kernel);

@@ -2,6 +2,7 @@
 //!
 //! This crate is internal to `warpfold` and has no stable API.
 
+mod arguments;
 mod arithmetic;
 mod array;
 mod cache;
@@ -16,11 +17,14 @@ mod memory;
 mod pool;
 mod queue;
 mod transfer;
+mod waiters;
 
+pub use arguments::Arguments;
 pub use array::Array;
 pub use driver::Machine;
 pub use engine::{Engine, Executable, Statistics};
 pub use error::Error;
+pub use waiters::ready;
 
 /// Where this user's compiled kernels are kept by default, if they have a cache folder.
 pub fn default_cache() -> Option<std::path::PathBuf> {

@@ -2,7 +2,9 @@
 
 use crate::device::{Device, get_or_make};
 use crate::driver::{Access, Module};
-use crate::{Error, failure::FaultTable, memory::Memory};
+use crate::failure::{FaultTable, inherit_module};
+use crate::{Error, memory::Memory};
+use rayon::prelude::*;
 use std::sync::{Arc, OnceLock};
 use warpfold_ir::kernel::{Kernel, Length};
 use warpfold_plan::Plan;
@@ -29,6 +31,14 @@ impl Loaded {
         let kernels = plan.kernels.iter().map(|_| OnceLock::new()).collect();
         let constants = plan.constants.iter().map(|_| OnceLock::new()).collect();
         Self { kernels, constants, faults: FaultTable::new(plan.faults.clone()), plan, device }
+    }
+
+    /// Does now what calls would do when they first needed it.
+    pub fn prepare(&self) -> Result<(), Error> {
+        (0..self.kernels.len()).into_par_iter().try_for_each(|number| self.kernel(number).map(drop))?;
+        (0..self.constants.len()).try_for_each(|number| self.constant(number).map(drop))?;
+        // On a synchronous device a call reports its own failure, so there is none to inherit.
+        if self.device.is_synchronous { Ok(()) } else { inherit_module(&self.device).map(drop) }
     }
 
     pub fn kernel(&self, number: usize) -> Result<&Compiled, Error> {

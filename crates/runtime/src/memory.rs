@@ -12,6 +12,8 @@ pub(crate) enum Kind {
     Zeroed,
     /// Unwritten, in [`Place::Host`].
     Pinned,
+    /// The caller's data, where it lies. It is never written, and never goes to the pool.
+    Lent,
 }
 
 pub(crate) struct Memory {
@@ -38,6 +40,20 @@ impl Memory {
             }
         }
         Ok(memory)
+    }
+
+    /// An array that is `bytes` themselves, if the device can read them. It must not be used once they are gone.
+    pub fn lent(device: &Arc<Device>, element: ScalarType, bytes: &[u8]) -> Option<Self> {
+        // An empty slice may point nowhere.
+        if bytes.is_empty() || !bytes.as_ptr().addr().is_multiple_of(element.size()) {
+            return None;
+        }
+        let (block, len) = (device.driver.lend(bytes)?.into(), bytes.len() / element.size());
+        Some(Self { block, kind: Kind::Lent, taken: 0, device: device.clone(), element, len })
+    }
+
+    pub fn is_lent(&self) -> bool {
+        self.kind == Kind::Lent
     }
 
     /// An unwritten array that has its block, unless there is no room or it would leave too little for the rest.
@@ -113,7 +129,7 @@ impl Memory {
 
 impl Drop for Memory {
     fn drop(&mut self) {
-        if let Some(block) = self.block.take() {
+        if let Some(block) = self.block.take().filter(|_| !self.is_lent()) {
             self.device.pool(self.place()).lock().give_back(block, self.taken);
         }
     }

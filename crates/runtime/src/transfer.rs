@@ -69,12 +69,13 @@ impl Memory {
         Ok(Fetch::Staged(stage))
     }
 
-    /// Copies the whole array to `into`.
-    pub fn download(&self, into: &mut [u8]) -> Result<(), Error> {
+    /// Copies the bytes from `offset` on to `into`.
+    pub fn download(&self, offset: usize, into: &mut [u8]) -> Result<(), Error> {
         let most = self.device.driver.streams().map_or(usize::MAX, |streams| streams.chunk_bytes());
         // Otherwise the copies would wait in a stream that other transfers may need.
         self.wait()?;
-        let download = |(number, chunk): (usize, &mut [u8])| self.fetch(number * most, chunk.len())?.finish(chunk);
+        let download =
+            |(number, chunk): (usize, &mut [u8])| self.fetch(offset + number * most, chunk.len())?.finish(chunk);
         into.par_chunks_mut(most).enumerate().try_for_each(download)
     }
 }

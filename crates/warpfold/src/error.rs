@@ -270,6 +270,34 @@ pub enum Error {
         at: Location,
     },
 
+    /// An array of dynamic rank was given for a tensor with another number of axes.
+    #[error("{at}: `{operation}` needs an array of rank {rank}, but got rank {}, with shape {shape:?}", shape.len())]
+    #[non_exhaustive]
+    RankMismatch {
+        /// Where it was given.
+        at: Location,
+        /// The operation that got it.
+        operation: Box<str>,
+        /// The array's shape.
+        shape: Vec<usize>,
+        /// The tensor's rank.
+        rank: usize,
+    },
+
+    /// A [`Buffer`](crate::Buffer) was to be copied to a slice of another length, or an array of another shape.
+    #[error("{at}: `{operation}` cannot fit a buffer of shape {shape:?} to a destination of shape {destination:?}")]
+    #[non_exhaustive]
+    DestinationMismatch {
+        /// Where the operation was written.
+        at: Location,
+        /// Its name.
+        operation: Box<str>,
+        /// The buffer's shape.
+        shape: Vec<usize>,
+        /// The array's shape, or the slice's length.
+        destination: Vec<usize>,
+    },
+
     /// A file could not be read or written, or does not hold what was asked for.
     #[error("{}: {reason}", path.display())]
     #[non_exhaustive]
@@ -357,6 +385,8 @@ impl Error {
             | Self::Escaped { at, .. }
             | Self::TooDeep { at, .. }
             | Self::Unsupported { at, .. }
+            | Self::RankMismatch { at, .. }
+            | Self::DestinationMismatch { at, .. }
             | Self::ForeignBuffer { at } => Some(at),
             Self::File { .. }
             | Self::OutOfMemory { .. }

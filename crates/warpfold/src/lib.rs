@@ -81,6 +81,8 @@ pub use value::Value;
 #[doc(no_inline)]
 pub use half::{self, bf16, f16};
 #[doc(no_inline)]
+pub use ndarray;
+#[doc(no_inline)]
 pub use num_complex::{self, Complex};
 
 /// The names that most programs need: `use warpfold::prelude::*`.

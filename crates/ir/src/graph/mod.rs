@@ -40,7 +40,7 @@ pub enum Type {
 }
 
 /// The type of every value, and the source of new ones.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Types(Vec<Type>);
 
 impl Types {
@@ -77,7 +77,7 @@ impl Types {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Graph {
     pub types: Types,
     pub params: Vec<Value>,
@@ -87,14 +87,14 @@ pub struct Graph {
     pub results: Vec<Value>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Block {
     /// True, but defined only where the block runs.
     pub token: Value,
     pub ops: Vec<Op>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Op {
     Const {
         result: Value,
@@ -125,7 +125,7 @@ pub enum Op {
 }
 
 /// Reads `array`, seen as row-major with `shape`. The index is in bounds whenever `token` is true.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Load {
     pub result: Value,
     pub token: Value,
@@ -135,7 +135,7 @@ pub struct Load {
 }
 
 /// Runs one of two blocks. When skipped, it gives zeros and empty arrays.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct If {
     pub origin: Origin,
     pub token: Value,
@@ -146,7 +146,7 @@ pub struct If {
 }
 
 /// One result of an [`If`], and the value that each branch gives it.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Merge {
     pub then: Value,
     pub otherwise: Value,
@@ -154,7 +154,7 @@ pub struct Merge {
 }
 
 /// A sequential loop. When skipped, it gives its initial state.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Loop {
     pub origin: Origin,
     pub token: Value,
@@ -164,7 +164,7 @@ pub struct Loop {
 }
 
 /// One field of a loop's state. All fields take their `next` at once.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Carried {
     pub initial: Value,
     pub state: Value,
@@ -172,7 +172,7 @@ pub struct Carried {
     pub result: Value,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Repeat {
     /// For `index` in `0..count`.
     Count { count: Value, index: Value },

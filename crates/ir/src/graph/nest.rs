@@ -7,7 +7,7 @@ use crate::{BinaryOp, Origin, ScalarOp};
 ///
 /// Stores and scatters name values of `body`, or of [`Scan::after`] if there is a scan. A reduction has neither,
 /// unless it counts for a filter.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Nest {
     /// The user's operations that this nest performs: one in a trace, more after fusion.
     pub origins: Vec<Origin>,
@@ -24,7 +24,7 @@ pub struct Nest {
 }
 
 /// How the indices of a nest relate to one another. Only a `Parallel` one scans or scatters.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Flow {
     Parallel,
     /// The stores hold only the indices where `keep` is true, in order. The fold's first field counts those, in `i64`.
@@ -49,7 +49,7 @@ pub enum Flow {
 }
 
 /// Fills a new array of `total` elements with an array from each index: its `len` elements go to `start`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Stack {
     pub result: Value,
     /// It comes from outside the nest.
@@ -83,7 +83,7 @@ pub enum Storage {
 }
 
 /// Combines the items of all indices, in order. With no items and no initial value, the totals are zeros.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Fold {
     pub items: Vec<Value>,
     /// Applied once, on the left.
@@ -94,7 +94,7 @@ pub struct Fold {
 }
 
 /// Makes a fold show its running total at each index.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Scan {
     /// Whether the prefix leaves out the index's own item. If so, the fold has an initial value.
     pub exclusive: bool,
@@ -106,7 +106,7 @@ pub struct Scan {
 }
 
 /// Fills a new array, whose shape is the nest's extents. `index` visits each element exactly once.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Store {
     pub result: Value,
     pub index: Vec<Value>,
@@ -114,7 +114,7 @@ pub struct Store {
 }
 
 /// Makes copies of `destinations` with `values` sent to `index` wherever `token` is true, in any order.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Scatter {
     pub destinations: Vec<Value>,
     pub shape: Vec<Value>,
@@ -127,7 +127,7 @@ pub struct Scatter {
 }
 
 /// An associative operator. It sees values from outside the nest, but none from inside.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Combiner {
     pub left: Vec<Value>,
     pub right: Vec<Value>,

@@ -2,7 +2,7 @@
 
 #![allow(unsafe_code, reason = "it calls generated code on raw memory")]
 
-use super::{Action, Block, Command, Driver, Machine, Module, Operand, Place, Streams, c_compiler::CCompiler};
+use super::{Access, Action, Block, Command, Driver, Machine, Module, Operand, Place, Streams, c_compiler::CCompiler};
 use crate::{Error, cache::Cache};
 use memmap2::{MmapMut, MmapRaw};
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
@@ -18,8 +18,10 @@ const HUGE_PAGE: usize = 2 << 20;
 const STAGGER: usize = 37 * ALIGNMENT as usize;
 
 struct Pages {
-    map: MmapRaw,
-    start: usize,
+    address: usize,
+    len: usize,
+    /// `None` for the caller's memory, which has no padding and no alignment beyond its elements'.
+    map: Option<MmapRaw>,
 }
 
 pub(crate) struct Cpu {
@@ -48,10 +50,11 @@ fn physical_memory() -> usize {
 }
 
 /// The address of `len` bytes from `offset`, which must lie in the block.
-fn span(block: &Block, offset: usize, len: usize) -> *mut u8 {
-    let Pages { map, start } = block.downcast();
-    assert!(offset <= map.len() - start && len <= map.len() - start - offset, "an access lies inside its block");
-    map.as_mut_ptr().wrapping_add(start + offset)
+fn span(block: &Block, offset: usize, len: usize, access: Access) -> *mut u8 {
+    let pages: &Pages = block.downcast();
+    assert!(offset <= pages.len && len <= pages.len - offset, "an access lies inside its block");
+    assert!(access == Access::Read || pages.map.is_some(), "lent memory is only read");
+    std::ptr::with_exposed_provenance_mut(pages.address + offset)
 }
 
 impl Driver for Cpu {
@@ -79,18 +82,27 @@ impl Driver for Cpu {
         if is_huge {
             _ = map.advise(memmap2::Advice::HugePage);
         }
-        Ok(Some(Block::new(Pages { map: map.into(), start })))
+        let map = MmapRaw::from(map);
+        Ok(Some(Block::new(Pages {
+            address: map.as_mut_ptr().expose_provenance() + start,
+            len: bytes,
+            map: Some(map),
+        })))
+    }
+
+    fn lend(&self, bytes: &[u8]) -> Option<Arc<Block>> {
+        Some(Block::new(Pages { address: bytes.as_ptr().expose_provenance(), len: bytes.len(), map: None }))
     }
 
     fn write(&self, to: &Block, bytes: &[u8]) -> Result<(), Error> {
         // SAFETY: `span` checks the range, and nothing else uses a block while it is written.
-        unsafe { span(to, 0, bytes.len()).copy_from(bytes.as_ptr(), bytes.len()) };
+        unsafe { span(to, 0, bytes.len(), Access::Write).copy_from(bytes.as_ptr(), bytes.len()) };
         Ok(())
     }
 
     fn read(&self, from: &Block, offset: usize, into: &mut [u8]) -> Result<(), Error> {
-        // SAFETY: `span` checks the range, mapped pages are always initialised, and nothing writes a shared block.
-        unsafe { span(from, offset, into.len()).copy_to(into.as_mut_ptr(), into.len()) };
+        // SAFETY: `span` checks the range, a block is always initialised, and nothing writes a shared block.
+        unsafe { span(from, offset, into.len(), Access::Read).copy_to(into.as_mut_ptr(), into.len()) };
         Ok(())
     }
 
@@ -100,10 +112,11 @@ impl Driver for Cpu {
                 module.downcast::<Library>().launch(grid, shared_bytes, &command.operands)
             }
             // SAFETY: as in `write`.
-            Action::Zero { bytes } => unsafe { span(command.block(0), 0, bytes).write_bytes(0, bytes) },
+            Action::Zero { bytes } => unsafe { span(command.block(0), 0, bytes, Access::Write).write_bytes(0, bytes) },
             // SAFETY: as in `write` and `read`.
             Action::Copy { to, from, bytes } => unsafe {
-                span(command.block(0), to, bytes).copy_from(span(command.block(1), from, bytes), bytes)
+                let source = span(command.block(1), from, bytes, Access::Read);
+                span(command.block(0), to, bytes, Access::Write).copy_from(source, bytes)
             },
         }
         Ok(())
@@ -160,7 +173,7 @@ impl Library {
         let counters = [const { AtomicU32::new(0) }; COUNTERS];
         let word = |operand: &Operand| match operand {
             Operand::Scalar(value) => value.bits(),
-            Operand::Memory(block, _) => span(block, 0, 0).expose_provenance() as u64,
+            Operand::Memory(block, access) => span(block, 0, 0, *access).expose_provenance() as u64,
             Operand::Counters => counters.as_ptr().expose_provenance() as u64,
         };
         let arguments: Vec<u64> = operands.iter().map(word).collect();

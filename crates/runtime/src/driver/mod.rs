@@ -1,7 +1,8 @@
 //! The little that differs between devices: memory, streams, and building and launching a kernel.
 //!
-//! A driver trusts its callers in two things: that a kernel stays inside its buffers, and that whatever writes a block
-//! is ordered with all else that uses it. The compiler sees to the first, and the queue to the second.
+//! A driver trusts its callers in three things: that a kernel stays inside its buffers, that whatever writes a block
+//! is ordered with all else that uses it, and that lent memory is used only while the loan lasts. The compiler sees to
+//! the first, the queue to the second, and `Arguments` to the third.
 
 pub(crate) mod cpu;
 pub(crate) mod cuda;
@@ -119,6 +120,11 @@ pub(crate) trait Driver: Send + Sync {
 
     /// `None` if there is no room.
     fn allocate(&self, bytes: usize, place: Place) -> Result<Option<Arc<Block>>, Error>;
+
+    /// A block for reading `bytes` where they lie. Only a device with no streams may give one.
+    fn lend(&self, _bytes: &[u8]) -> Option<Arc<Block>> {
+        None
+    }
 
     /// Writes at once to a block in the host's memory.
     fn write(&self, to: &Block, bytes: &[u8]) -> Result<(), Error>;

@@ -64,8 +64,8 @@ macro_rules! __element {
 
             #[automatically_derived]
             impl<$($generics)*> $crate::Argument<$Twin> for $Host where $($bounds)* {
-                fn push_data(element: Self, call: &mut __derive::Call<'_>) -> ::core::result::Result<(), $crate::Error> {
-                    call.element(element)
+                fn push_data(item: &mut Self, call: &mut __derive::Call<'_>) -> ::core::result::Result<(), $crate::Error> {
+                    call.element(*item)
                 }
             }
 

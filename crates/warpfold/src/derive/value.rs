@@ -70,8 +70,11 @@ macro_rules! __fields_stack {
             $($bounds)*
             $(for<'any> <$Field as $crate::Value>::Output: $crate::Argument<$Field>,)*
         {
-            fn push_data(_data: Self, _call: &mut __derive::Call<'_>) -> ::core::result::Result<(), $crate::Error> {
-                $($crate::Argument::<$Field>::push_data(_data.$member, _call)?;)*
+            fn push_data<'__call>(
+                _data: &'__call mut Self,
+                _call: &mut __derive::Call<'__call>,
+            ) -> ::core::result::Result<(), $crate::Error> {
+                $($crate::Argument::<$Field>::push_data(&mut _data.$member, _call)?;)*
                 ::core::result::Result::Ok(())
             }
         }
@@ -82,8 +85,8 @@ macro_rules! __fields_stack {
             $($bounds)*
             for<'any> $Output: $crate::Argument<$Staged> + ::core::clone::Clone,
         {
-            fn push_data(data: Self, call: &mut __derive::Call<'_>) -> ::core::result::Result<(), $crate::Error> {
-                <$Output as $crate::Argument<$Staged>>::push_data(::core::clone::Clone::clone(data), call)
+            fn push_data(data: &mut Self, call: &mut __derive::Call<'_>) -> ::core::result::Result<(), $crate::Error> {
+                call.temporary::<$Staged>(<$Output as ::core::clone::Clone>::clone(data))
             }
         }
     };

@@ -28,6 +28,10 @@ macro_rules! half {
                 u16::bytes_of(items.reinterpret_cast())
             }
 
+            fn bytes_of_mut(items: &mut [Self]) -> Option<&mut [u8]> {
+                u16::bytes_of_mut(items.reinterpret_cast_mut())
+            }
+
             fn read_items(len: usize, source: &mut FieldSource) -> Result<Vec<Self>, Error> {
                 Ok(u16::read_items(len, source)?.reinterpret_into())
             }

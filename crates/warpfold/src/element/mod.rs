@@ -74,6 +74,18 @@ pub trait Element: Lift<Element = Self> + Stage<Staged = <Self as Element>::Exp>
 
     #[doc(hidden)]
     fn join_fields(len: usize, source: &mut FieldSource) -> Result<Vec<Self>, Error>;
+
+    /// The items' own memory, if that is how their one field is stored.
+    #[doc(hidden)]
+    fn sole_field(_items: &[Self]) -> Option<(ScalarType, &[u8])> {
+        None
+    }
+
+    /// Like `sole_field`, if any bytes may be written there.
+    #[doc(hidden)]
+    fn sole_field_mut(_items: &mut [Self]) -> Option<&mut [u8]> {
+        None
+    }
 }
 
 /// A staged element: a [`Val`] for a primitive, an [`OptionExp`] for an option, a real tuple for a tuple and a real

@@ -22,6 +22,11 @@ mod sealed {
         fn from_scalar(scalar: Scalar) -> Self;
         fn bytes_of(items: &[Self]) -> &[u8];
         fn read_items(len: usize, source: &mut FieldSource) -> Result<Vec<Self>, Error>;
+
+        /// `None` if some bits are no value.
+        fn bytes_of_mut(_items: &mut [Self]) -> Option<&mut [u8]> {
+            None
+        }
     }
 }
 
@@ -113,6 +118,14 @@ impl<T: Primitive> Element for T {
     fn join_fields(len: usize, source: &mut FieldSource) -> Result<Vec<Self>, Error> {
         T::read_items(len, source)
     }
+
+    fn sole_field(items: &[Self]) -> Option<(ScalarType, &[u8])> {
+        Some((T::TYPE, T::bytes_of(items)))
+    }
+
+    fn sole_field_mut(items: &mut [Self]) -> Option<&mut [u8]> {
+        T::bytes_of_mut(items)
+    }
 }
 
 #[diagnostic::do_not_recommend]
@@ -156,6 +169,10 @@ macro_rules! number {
                 let mut items = vec![Self::ZEROED; len];
                 source(bytemuck::cast_slice_mut(&mut items))?;
                 Ok(items)
+            }
+
+            fn bytes_of_mut(items: &mut [Self]) -> Option<&mut [u8]> {
+                Some(bytemuck::cast_slice_mut(items))
             }
         }
 

@@ -1,12 +1,10 @@
 //! Opening a device, and what it does for the host.
 
-use super::{Results, argument::Call};
+use super::{Call, Results, eval::Recent, warn};
 use crate::backend::{Backend, Kind, Settings};
 use crate::trace::Site;
 use crate::{Argument, Buffer, Config, DeviceKind, Element, Error, Function, IntoProgram, Tensor};
-use std::io::Write;
-use std::sync::{Arc, Once};
-use std::{env, fmt};
+use std::{env, fmt, sync::Arc};
 use warpfold_runtime::Engine;
 
 /// Something that runs programs: a GPU, the CPU, the interpreter or the simulator.
@@ -23,7 +21,12 @@ use warpfold_runtime::Engine;
 /// ```
 #[derive(Clone)]
 pub struct Device {
-    backend: Arc<Backend>,
+    pub(super) shared: Arc<Shared>,
+}
+
+pub(super) struct Shared {
+    pub recent: Recent,
+    pub backend: Backend,
 }
 
 /// What a device has done since it was opened. The interpreter counts nothing.
@@ -36,7 +39,7 @@ pub struct Statistics {
     pub compilations: u64,
     /// Kernels that came from the disk cache.
     pub cache_hits: u64,
-    /// Bytes of device memory in use now.
+    /// Bytes of device memory in use now. A slice that the CPU reads where it lies is not counted.
     pub live_bytes: u64,
     /// The most bytes in use at once, since the device was opened or [`Device::reset_peak`] was called.
     pub peak_bytes: u64,
@@ -87,7 +90,8 @@ impl Device {
             DeviceKind::Interpreter => Backend::open(Kind::Interpreter, settings),
             DeviceKind::Simulator => Backend::open(Kind::Simulator, settings),
         };
-        Ok(Self { backend: Arc::new(backend.map_err(Error::from_runtime)?) })
+        let backend = backend.map_err(Error::from_runtime)?;
+        Ok(Self { shared: Arc::new(Shared { recent: Recent::default(), backend }) })
     }
 
     /// What the device is, for people to read.
@@ -99,7 +103,7 @@ impl Device {
     #[track_caller]
     pub fn compile<S>(&self, program: impl IntoProgram<S>) -> Result<Function<S>, Error> {
         let program = IntoProgram::into_program(program, "compile")?;
-        let executable = self.backend.compile(&program.trace).map_err(Error::from_runtime)?;
+        let executable = self.shared.backend.compile(&program.trace).map_err(Error::from_runtime)?;
         Ok(Function::new(self.clone(), executable))
     }
 
@@ -113,9 +117,7 @@ impl Device {
     /// ```
     #[track_caller]
     pub fn upload<T: Element, const D: usize>(&self, data: impl Argument<Tensor<T, D>>) -> Result<Buffer<T, D>, Error> {
-        let mut call = Call::new(Site::here("upload"), self.engine());
-        Argument::push_data(data, &mut call)?;
-        Ok(Results::new(call.data).buffer())
+        Ok(Results::new(self, Call::flatten(Site::here("upload"), self, data)?).buffer())
     }
 
     /// Waits until the device has finished every call so far. A failed check is reported by the call's own buffers.
@@ -143,7 +145,7 @@ impl Device {
     }
 
     pub(super) fn engine(&self) -> &Engine {
-        self.backend.engine()
+        self.shared.backend.engine()
     }
 }
 
@@ -164,11 +166,7 @@ fn open_fastest(settings: &Settings) -> Result<Backend, warpfold_runtime::Error>
     match Backend::open(Kind::Cuda(0), settings) {
         Err(warpfold_runtime::Error::NoGpu(_)) => {}
         Err(missing @ warpfold_runtime::Error::NoNvrtc(_)) => {
-            let warning = format!("running on the CPU, although there is a GPU: {missing}");
-            tracing::warn!("{warning}");
-            // Most users have no subscriber, and would never learn why their GPU is idle.
-            static PRINTED: Once = Once::new();
-            PRINTED.call_once(|| _ = writeln!(std::io::stderr(), "warpfold: {warning}"));
+            warn(format!("running on the CPU, although there is a GPU: {missing}"))
         }
         opened => return opened,
     }

@@ -1,17 +1,16 @@
-//! Compiled programs, and the way from their flat results back to typed ones.
+//! Compiled programs.
 
-use super::argument::Call;
-use crate::trace::{Site, Slot};
-use crate::{Argument, Buffer, Device, Element, Error, Exp, Value};
-use std::{fmt, marker::PhantomData};
-use warpfold_ir::Scalar;
+use super::{Call, Results, buffer::Loss};
+use crate::trace::Site;
+use crate::{Argument, Device, Error, Value};
+use std::{fmt, marker::PhantomData, sync::Arc};
 use warpfold_ir::interpret::Datum;
-use warpfold_runtime::{Array, Executable};
+use warpfold_runtime::Executable;
 
 /// A program compiled for one device, which runs at any size, from any thread.
 ///
 /// `S` is its signature. Its `run` takes an [`Argument`] for each parameter, and gives plain values for scalar results
-/// and [`Buffer`]s for tensors. When `run` returns it has finished with borrowed host data, but has waited only for
+/// and [`Buffer`](crate::Buffer)s for tensors. When `run` returns it has finished with borrowed host data, but has waited only for
 /// the scalars, so an error may instead come from reading a buffer.
 ///
 /// ```
@@ -24,6 +23,27 @@ use warpfold_runtime::{Array, Executable};
 /// assert_eq!(scaler.scale.run(&[1.0, 2.0], 3.0)?.to_vec()?, [3.0, 6.0]);
 /// # Ok::<(), warpfold::Error>(())
 /// ```
+///
+/// # Stepping a state
+///
+/// If the result has the type of the first parameter, `update` replaces a state with its next value. The state's
+/// buffers are given up as if they were passed by value, so their memory is reused unless they have clones.
+///
+/// ```
+/// # use warpfold::prelude::*;
+/// let device = Device::auto()?;
+/// let record = device.compile(|(log, n): (Vector<f32>, Val<i64>), x: Val<f32>| (log.with(n, x), n + 1))?;
+/// let mut state = (device.upload(&[0.0; 3])?, 0);
+/// record.update(&mut state, 0.5)?;
+/// record.update(&mut state, 2.0)?;
+/// assert_eq!((state.0.to_vec()?, state.1), (vec![0.5, 2.0, 0.0], 2));
+/// # Ok::<(), warpfold::Error>(())
+/// ```
+///
+/// An argument that is refused, such as another device's buffer, leaves the state as it was. After any other error
+/// the old elements are gone: the state keeps its scalars and shapes, and each of its buffers gives that error whenever
+/// it is read or passed. As with `run`, a GPU may report the error only then, and by then the scalars have moved on. To
+/// be able to go back, clone the state first.
 pub struct Function<S> {
     device: Device,
     executable: Executable,
@@ -41,12 +61,46 @@ impl<S> Function<S> {
         self.executable.explain()
     }
 
+    /// Compiles now every kernel that any call could need, in parallel, so that no later call compiles.
+    ///
+    /// Otherwise a step that has versions for different sizes compiles each when it is first used. This takes no
+    /// shapes, since sizes that depend on the data, such as a filter's, pick versions too.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let device = Device::auto()?;
+    /// let total = device.compile(|xs: Vector<i32>| xs.sum())?;
+    /// total.prepare()?;
+    /// let compiled = device.statistics().compilations;
+    /// assert_eq!((total.run(&[1, 2])?, device.statistics().compilations), (3, compiled));
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
+    pub fn prepare(&self) -> Result<(), Error> {
+        self.executable.prepare().map_err(Error::from_runtime)
+    }
+
     #[track_caller]
-    fn call<P: Value, R: Value>(&self, arguments: impl Argument<P>) -> Result<R::Output, Error> {
-        let mut call = Call::new(Site::here("run"), self.device.engine());
-        Argument::push_data(arguments, &mut call)?;
-        let results = self.executable.run(call.data).map_err(Error::from_runtime)?;
-        Ok(R::take_output(&mut Results::new(results)))
+    fn call<P: Value, R: Value>(&self, mut arguments: impl Argument<P>) -> Result<R::Output, Error> {
+        let mut call = Call::new(Site::here("run"), &self.device);
+        Argument::push_data(&mut arguments, &mut call)?;
+        call.run::<R>(&self.executable)
+    }
+
+    #[track_caller]
+    fn step<State, P: Value>(&self, state: &mut State::Output, mut others: impl Argument<P>) -> Result<(), Error>
+    where
+        State: Value<Output: Argument<State> + Clone>,
+    {
+        let mut call = Call::new(Site::here("update"), &self.device);
+        let data = Call::flatten::<State>(call.site, &self.device, state.clone())?;
+        let scalars: Vec<_> = data.iter().filter(|datum| matches!(datum, Datum::Scalar(_))).cloned().collect();
+        data.into_iter().for_each(|datum| call.arguments.push(datum));
+        Argument::push_data(&mut others, &mut call)?;
+        let lost = |loss| State::take_output(&mut Results::lost(&self.device, scalars.clone(), loss));
+        // The state lets go of its memory, so that the call can reuse it.
+        *state = lost(Loss::Taken);
+        let outcome = call.run::<State>(&self.executable).map(|next| *state = next);
+        outcome.inspect_err(|error| *state = lost(Loss::Failed(Arc::new(error.clone()))))
     }
 }
 
@@ -65,6 +119,26 @@ macro_rules! run {
 
 for_each_tuple!(run);
 
+macro_rules! update {
+    () => {};
+    ($State:ident $_first:ident $_name:ident $_place:tt $(, $V:ident $_other:ident $name:ident $_field:tt)*) => {
+        impl<State: Value, $($V: Value),*> Function<fn(State, $($V),*) -> State>
+        where
+            State::Output: Argument<State> + Clone,
+        {
+            /// Runs a program whose result is the next value of its first parameter, and puts that in `state`. See
+            /// [stepping a state](Function#stepping-a-state) for what an error leaves there.
+            #[track_caller]
+            #[allow(clippy::too_many_arguments, reason = "as many as the user's closure has")]
+            pub fn update(&self, state: &mut State::Output, $($name: impl Argument<$V>),*) -> Result<(), Error> {
+                self.step::<State, ($($V,)*)>(state, ($($name,)*))
+            }
+        }
+    };
+}
+
+for_each_tuple!(update);
+
 impl<S> Clone for Function<S> {
     fn clone(&self) -> Self {
         Self::new(self.device.clone(), self.executable.clone())
@@ -74,29 +148,5 @@ impl<S> Clone for Function<S> {
 impl<S> fmt::Debug for Function<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Function<{}> on {}", std::any::type_name::<S>(), self.device.name())
-    }
-}
-
-/// The results of one call that are not yet taken, in the order of the program's slots.
-pub struct Results(std::vec::IntoIter<Datum<Array>>);
-
-impl Results {
-    pub(super) fn new(data: Vec<Datum<Array>>) -> Self {
-        Self(data.into_iter())
-    }
-
-    pub(crate) fn scalar(&mut self) -> Scalar {
-        let Some(Datum::Scalar(scalar)) = self.0.next() else { unreachable!("the signature has a scalar here") };
-        scalar
-    }
-
-    fn array(&mut self) -> Array {
-        let Some(Datum::Array(array)) = self.0.next() else { unreachable!("the signature has an array here") };
-        array
-    }
-
-    pub(crate) fn buffer<T: Element, const D: usize>(&mut self) -> Buffer<T, D> {
-        let shape = std::array::from_fn(|_| self.scalar().int() as usize);
-        Buffer::new(shape, Slot::of::<Exp<T>>().iter().map(|_| self.array()).collect())
     }
 }

@@ -1,13 +1,18 @@
 //! The host's side: opening a device, compiling for it, and moving data in and out.
 
 mod argument;
+mod arrays;
 mod buffer;
+mod call;
 mod config;
 mod device;
+mod eval;
 mod function;
 #[cfg(feature = "npy")]
 mod npy;
+mod print;
 mod program;
+mod warning;
 
 pub use argument::Argument;
 pub use buffer::Buffer;
@@ -16,4 +21,5 @@ pub use device::{Device, Statistics};
 pub use function::Function;
 pub use program::{IntoProgram, Program};
 
-pub use {argument::Call, function::Results};
+pub use call::{Call, Results};
+use warning::warn;

@@ -57,7 +57,7 @@ impl Device {
 
     fn load<T: Element, const D: usize>(&self, path: &Path, conversion: Conversion) -> Result<Buffer<T, D>, Error> {
         let (shape, fields) = self.load_fields(path, &element_of::<T>(path)?, D, conversion)?;
-        Ok(Buffer::new(std::array::from_fn(|axis| shape[axis]), fields))
+        Ok(Buffer::new(self.clone(), std::array::from_fn(|axis| shape[axis]), Ok(fields)))
     }
 
     fn load_fields(
@@ -91,14 +91,14 @@ impl<T: Element, const D: usize> Buffer<T, D> {
     /// # Ok::<(), warpfold::Error>(())
     /// ```
     pub fn save_npy(&self, path: impl AsRef<Path>) -> Result<(), Error> {
-        save(path.as_ref(), &element_of::<T>(path.as_ref())?, &self.shape(), &self.fields)
+        save(path.as_ref(), &element_of::<T>(path.as_ref())?, &self.shape(), self.fields()?)
     }
 }
 
 fn save(path: &Path, element: &npy::Element, shape: &[usize], fields: &[Array]) -> Result<(), Error> {
     let download = |field: &Array| {
         let mut bytes = vec![0; field.len() * field.element().size()];
-        field.download(&mut bytes).map_err(Error::from_runtime)?;
+        field.download(0, &mut bytes).map_err(Error::from_runtime)?;
         Ok(ArrayData::from_bytes(field.element(), bytes))
     };
     let columns = fields.iter().map(download).collect::<Result<Vec<_>, Error>>()?;
