@@ -97,8 +97,14 @@ impl Column {
             false => Scalar::from_int(ty, value.int()),
         };
         match self.wanted {
-            Leaf::Half => f16::from_f64(cast(ScalarType::F64).float()).to_bits().into(),
+            Leaf::Half => nearest_half(cast(ScalarType::F64).float()).to_bits().into(),
             wanted => cast(wanted.stored()),
         }
     }
+}
+
+/// `f16::from_f64` may round twice. Here the last bit of an `f32` stands for all those that do not fit.
+fn nearest_half(value: f64) -> f16 {
+    let (bits, last) = (value.to_bits(), 1 << (f64::MANTISSA_DIGITS - f32::MANTISSA_DIGITS));
+    f16::from_f32(f64::from_bits(if bits % last == 0 { bits } else { bits & !(last - 1) | last }) as f32)
 }

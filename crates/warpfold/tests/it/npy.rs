@@ -8,6 +8,22 @@ use std::path::{Path, PathBuf};
 use warpfold::Error;
 use warpfold::prelude::*;
 
+#[derive(Clone, Copy, Debug, PartialEq, Element)]
+struct Body {
+    pos: [f32; 3],
+    mass: f32,
+}
+
+/// Its fields are in another order than the file's.
+#[derive(Clone, Copy, Debug, PartialEq, Element)]
+struct Tagged<T> {
+    value: T,
+    tag: u8,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Element)]
+struct Pair(u8, f64);
+
 /// Runs `test` with the folder of NumPy's own files.
 fn with_samples(test: impl Fn(&Device, &Path) -> Outcome) -> Outcome {
     let Some(folder) = std::env::var_os("WARPFOLD_TEST_DATA") else {
@@ -64,9 +80,50 @@ fn plain_files_from_numpy_load() -> Outcome {
         assert_eq!(load(device, path("rank0-f64"))?, ([], vec![2.5f64]));
         assert_eq!(load::<f32, 1>(device, path("empty-f32"))?, ([0], vec![]));
         assert_eq!(load::<i64, 2>(device, path("empty-3x0-i64"))?, ([3, 0], vec![]));
-        assert_eq!(load(device, path("structured-padded"))?, ([2], vec![(1u8, 0.5f64), (2, 1.5)]));
         Ok(())
     })
+}
+
+#[test]
+fn records_halves_and_complex_numbers_from_numpy_load() -> Outcome {
+    with_samples(|device, folder| {
+        let path = |name: &str| folder.join(name).with_extension("npy");
+        let bodies = vec![Body { pos: [0.0, 1.0, 2.0], mass: 10.0 }, Body { pos: [3.0, 4.0, 5.0], mass: 20.0 }];
+        assert_eq!(load(device, path("structured-body"))?, ([2], bodies));
+        let tagged = vec![Tagged { tag: 1, value: 0.5f64 }, Tagged { tag: 2, value: 1.5 }];
+        assert_eq!(load(device, path("structured-padded"))?, ([2], tagged));
+        assert_eq!(load(device, path("structured-padded"))?, ([2], vec![Pair(1, 0.5), Pair(2, 1.5)]));
+        assert_eq!(load(device, path("complex64"))?, ([2], vec![Complex::new(1.0f32, 2.0), Complex::new(3.0, -4.0)]));
+        assert_eq!(device.load_npy_cast::<Complex<f64>, 1>(path("complex64"))?.to_vec()?[1], Complex::new(3.0, -4.0));
+
+        let halves = [0.0, -0.0, 1.5, 65504.0, 0.5f32.powi(24), f32::INFINITY, f32::NEG_INFINITY, f32::NAN];
+        let exact: Vec<_> = device.load_npy::<f16, 1>(path("f16"))?.to_vec()?.into_iter().map(f16::to_f32).collect();
+        for loaded in [exact, device.load_npy_cast::<f32, 1>(path("f16"))?.to_vec()?] {
+            assert_eq!(format!("{loaded:?}"), format!("{halves:?}"));
+        }
+        Ok(())
+    })
+}
+
+#[test]
+fn a_struct_takes_the_fields_that_it_names() -> Outcome {
+    let data = [&[7, 3][..], &1f32.to_be_bytes(), &2f32.to_be_bytes()].concat();
+    let record = file("[('other', '|S1'), ('tag', '|u1'), ('value', '>c8')]", false, "(1,)", &data);
+    assert_eq!(parse::<Tagged<Complex<f32>>, 1>(&record)?, [Tagged { tag: 3, value: Complex::new(1.0, 2.0) }]);
+    refused::<Body, 1>(&record, "{other: dtype '|S1', tag: u8, value: Complex<f32>} with shape [1] (rank 1), but {pos");
+    refused::<bf16, 1>(&record, "no dtype for bf16");
+    Ok(())
+}
+
+#[test]
+fn a_cast_is_as_and_rounds_once() -> Outcome {
+    let (folder, device) = (tempfile::tempdir().unwrap(), Device::interpreter()?);
+    let (path, past_a_tie) = (folder.path().join("doubles.npy"), 2049.0 + 1e-9);
+    device.upload(&[-1.5, past_a_tie, 1e300])?.save_npy(&path)?;
+    assert_eq!(device.load_npy_cast::<i8, 1>(&path)?.to_vec()?, [-1, 127, 127]);
+    assert_eq!(device.load_npy_cast::<f16, 1>(&path)?.to_vec()?, [-1.5, 2050.0, f32::INFINITY].map(f16::from_f32));
+    assert!(device.load_npy_cast::<bool, 1>(&path).is_err());
+    Ok(())
 }
 
 #[test]
@@ -77,6 +134,10 @@ fn what_is_saved_loads_again() -> Outcome {
     on_every_device(|device| {
         device.upload((&items, [3, 1, 2]))?.save_npy(&path)?;
         assert_eq!(load(device, path.clone())?, ([3, 1, 2], items.clone()));
+        let nested =
+            vec![Tagged { tag: 1, value: (Complex::new(0.5f64, 2.0), f16::ONE, Complex::new(f16::MAX, f16::MIN)) }];
+        device.upload(&nested)?.save_npy(&path)?;
+        assert_eq!(load(device, path.clone())?, ([1], nested));
         device.upload((&[7u64], []))?.save_npy(&path)?;
         assert_eq!(load(device, path.clone())?, ([], vec![7u64]));
         device.upload(([[0f32; 2]; 0], [4, 0]))?.save_npy(&path)?;
