@@ -11,7 +11,7 @@ use std::panic::Location;
 use warpfold_ir::graph::{Block, Builder, Graph, Type};
 use warpfold_ir::{Fault, FaultKind, Origin, Scalar, ScalarType};
 
-pub use warpfold_ir::graph::Value as Id;
+pub(crate) use warpfold_ir::graph::Value as Id;
 
 /// The most blocks that may enclose an operation. Passes recurse on nesting, and this bounds their stacks.
 pub(crate) const MAX_DEPTH: usize = 64;
@@ -49,14 +49,14 @@ pub struct Parts {
 }
 
 /// One of the Graph values that a [`Value`] flattens to.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Slot {
     /// A field of an element.
     Scalar(ScalarType),
     /// The length of a tensor's axis.
     Extent,
-    /// A field of all the elements of a tensor.
-    Array(ScalarType),
+    /// A field of all the elements of a tensor, and that tensor's rank.
+    Array(ScalarType, usize),
 }
 
 impl Slot {
@@ -68,13 +68,13 @@ impl Slot {
 
     pub(crate) fn element(self) -> ScalarType {
         match self {
-            Self::Scalar(ty) | Self::Array(ty) => ty,
+            Self::Scalar(ty) | Self::Array(ty, _) => ty,
             Self::Extent => ScalarType::I64,
         }
     }
 
     fn ty(self) -> Type {
-        if let Self::Array(ty) = self { Type::Array(ty) } else { Type::Scalar(self.element()) }
+        if let Self::Array(ty, _) = self { Type::Array(ty) } else { Type::Scalar(self.element()) }
     }
 }
 
@@ -227,7 +227,7 @@ impl Trace {
     fn parameters<P: Value>(&mut self) -> P {
         let parameter = |slot| match slot {
             Slot::Extent => self.builder.extent_param(),
-            Slot::Scalar(_) | Slot::Array(_) => self.builder.param(slot.ty()),
+            Slot::Scalar(_) | Slot::Array(..) => self.builder.param(slot.ty()),
         };
         let ids: Vec<_> = Slot::of::<P>().into_iter().map(parameter).collect();
         self.assemble(&ids)

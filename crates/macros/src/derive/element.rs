@@ -1,6 +1,6 @@
 //! An element is a list of *columns*: a struct's fields, or an enum's tag and then the fields of each variant.
 
-use super::{binding, bracketed, twin_name, twin_struct};
+use super::{binding, bracketed, tuple, twin_name, twin_struct};
 use proc_macro2::{Literal, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::ext::IdentExt;
@@ -41,10 +41,14 @@ pub(crate) fn element(input: &DeriveInput) -> Result<TokenStream> {
     let header = bracketed(&generics, &types, quote!(::warpfold::Element));
     let staged = types.iter().map(|ty| quote_spanned!(ty.span()=> ::warpfold::Exp<#ty>));
     let declaration = twin_struct(input, &twin, &generics, &fields, staged);
-    let (members, bindings): (Vec<_>, _) = (fields.members().collect(), (0..fields.len()).map(binding));
+    let (members, bindings): (Vec<_>, Vec<_>) = fields.members().zip((0..).map(binding)).unzip();
+    let tuple = tuple(0..fields.len());
 
-    let sort_key = is_ordered_by_position(&input.data)
-        .then(|| quote!(::warpfold::__private::derive::sort_key!(#header #twin #arguments { #(#members: #types,)* });));
+    let sort_key = is_ordered_by_position(&input.data).then(|| {
+        quote! {
+            ::warpfold::__private::derive::sort_key!(#header #twin #arguments { #(#members #bindings: #types,)* } #tuple);
+        }
+    });
     let fieldless = match &input.data {
         Data::Enum(data) if data.variants.iter().all(|variant| variant.fields.is_empty()) => {
             let variants = data.variants.iter().map(|variant| &variant.ident);
@@ -62,7 +66,7 @@ pub(crate) fn element(input: &DeriveInput) -> Result<TokenStream> {
         #declaration
         ::warpfold::__private::derive::element! {
             #header #name #arguments => #twin #arguments { #(#members #bindings: #types = |item| #picks,)* }
-            join = #join, layout = #layout
+            #tuple, join = #join, layout = #layout
         }
         ::warpfold::__private::derive::lift! {
             #header #name #arguments => #name #arguments, |item| #twin { #(#members: ::warpfold::val::<#types>(#picks),)* }

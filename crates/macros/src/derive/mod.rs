@@ -9,8 +9,11 @@ pub(crate) use value::value;
 
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote};
+use std::ops::Range;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Attribute, DeriveInput, Error, Field, Fields, Generics, Ident, Meta, PathSegment, Result, Type, parse_quote};
+use syn::{
+    Attribute, DeriveInput, Error, Field, Fields, Generics, Ident, Meta, PathSegment, Result, Type, parse_quote,
+};
 
 pub(crate) fn run(
     input: proc_macro::TokenStream,
@@ -44,6 +47,17 @@ impl VisitMut for SpellOutSelf {
 /// A variable that the user's code cannot name.
 fn binding(number: usize) -> Ident {
     format_ident!("field{number}", span = Span::mixed_site())
+}
+
+/// The bindings in `range`, as pairs of pairs, since only short tuples have impls.
+fn tuple(range: Range<usize>) -> TokenStream {
+    if range.len() <= 2 {
+        let bindings = range.map(binding);
+        return quote!((#(#bindings,)*));
+    }
+    let middle = range.start.midpoint(range.end);
+    let (left, right) = (tuple(range.start..middle), tuple(middle..range.end));
+    quote!((#left, #right))
 }
 
 /// `[parameters] [predicates]`, as the declarative macros take them.

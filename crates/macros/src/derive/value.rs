@@ -1,7 +1,7 @@
 //! A struct of values has two twins: one for the host, and one for what `stack` makes of it, whose every field has a
 //! type parameter of its own.
 
-use super::{binding, bracketed, twin_name, twin_struct};
+use super::{binding, bracketed, tuple, twin_name, twin_struct};
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
@@ -33,8 +33,10 @@ pub(crate) fn value(input: &DeriveInput) -> Result<TokenStream> {
 
     let data_doc = format!("What the host gives and gets for a [`{}`]: buffers and plain values.", name.unraw());
     let stack_doc = format!("What stacking a [`{}`] gives: the same fields, each with more axes.", name.unraw());
-    let (header, (_, arguments, _)) = (bracketed(&generics, &types, quote!(::warpfold::Value)), generics.split_for_impl());
+    let (header, (_, arguments, _)) =
+        (bracketed(&generics, &types, quote!(::warpfold::Value)), generics.split_for_impl());
     let (members, bindings) = (fields.members(), (0..fields.len()).map(binding));
+    let tuple = tuple(0..fields.len());
     Ok(quote! {
         #[doc = #data_doc]
         #data_declaration
@@ -43,7 +45,7 @@ pub(crate) fn value(input: &DeriveInput) -> Result<TokenStream> {
         #stack_declaration
         ::warpfold::__private::derive::value! {
             #header #name #arguments => #data #arguments, #data, #stack
-            { #(#members #bindings: #types, #own #stacked #joined;)* }
+            { #(#members #bindings: #types, #own #stacked #joined;)* } #tuple
         }
     })
 }

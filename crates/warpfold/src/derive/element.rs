@@ -23,7 +23,7 @@ macro_rules! __element {
         [$($generics:tt)*] [$($bounds:tt)*] $Host:ty => $Twin:ty {
             $($member:tt $column:ident: $Column:ty = |$item:ident| $pick:expr,)*
         }
-        join = $join:expr, layout = $layout:expr
+        $tuple:tt, join = $join:expr, layout = $layout:expr
     ) => {
         const _: () = {
             use $crate::__private::derive as __derive;
@@ -64,8 +64,11 @@ macro_rules! __element {
 
             #[automatically_derived]
             impl<$($generics)*> $crate::Argument<$Twin> for $Host where $($bounds)* {
-                fn push_data(item: &mut Self, call: &mut __derive::Call<'_>) -> ::core::result::Result<(), $crate::Error> {
-                    call.element(*item)
+                fn give(
+                    element: &mut Self,
+                    to: __derive::Receiver<'_, '_, $Twin>,
+                ) -> ::core::result::Result<(), $crate::Error> {
+                    to.element(*element)
                 }
             }
 
@@ -95,9 +98,7 @@ macro_rules! __element {
                 }
             }
 
-            __derive::fields_are_values! {
-                [$($generics)*] [$($bounds)*] $Twin => $Host { $($member $column: $crate::Exp<$Column>,)* } $join
-            }
+            __derive::composite!([$($generics)*] [$($bounds)*] $Twin => $Host { $($member $column,)* } $tuple => $join);
             __derive::element!(@stack [$($generics)*] [$($bounds)*] $Twin => $Host);
         };
     };
@@ -107,8 +108,8 @@ macro_rules! __element {
             type Stacked = $crate::Tensor<$Host, __RANK>;
             type Joined = Self::Stacked;
 
-            fn push_parts(element: Self, trace: &mut __derive::Trace, parts: &mut ::std::vec::Vec<__derive::Parts>) {
-                __derive::push_element(element, trace, parts);
+            fn fields(element: Self) -> impl $crate::Stack<__RANK> {
+                __derive::Whole(element)
             }
         }
     };
@@ -150,23 +151,16 @@ macro_rules! __lift {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __sort_key {
-    ([$($generics:tt)*] [$($bounds:tt)*] $Twin:ty { $($member:tt: $Column:ty,)* }) => {
-        const _: () = {
-            use $crate::__private::derive as __derive;
-
-            // Without the binder, a column that is no key would be an error, and not just a reason to leave this out.
-            #[automatically_derived]
-            impl<$($generics)*> $crate::SortKey for $Twin
-            where
-                $($bounds)*
-                $(for<'any> $crate::Exp<$Column>: $crate::SortKey,)*
-            {
-                fn push_words(_key: Self, trace: &mut __derive::Trace, words: &mut ::std::vec::Vec<__derive::Id>) {
-                    let start = words.len();
-                    $($crate::SortKey::push_words(_key.$member, trace, words);)*
-                    __derive::ignore_other_variants::<Self>(trace, &mut words[start..]);
-                }
+    ([$($generics:tt)*] [$($bounds:tt)*] $Twin:ty { $($member:tt $column:ident: $Column:ty,)* } $tuple:tt) => {
+        #[automatically_derived]
+        impl<$($generics)*> $crate::SortKey for $Twin
+        where
+            $($bounds)*
+            $(for<'any> $crate::Exp<$Column>: $crate::SortKey,)*
+        {
+            fn fields(Self { $($member: $column,)* }: Self) -> impl $crate::SortKey {
+                $crate::__private::derive::Columns::<Self, _>($tuple, ::core::marker::PhantomData)
             }
-        };
+        }
     };
 }

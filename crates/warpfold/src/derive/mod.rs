@@ -1,22 +1,27 @@
 //! What `#[derive(Element)]` and `#[derive(Value)]` expand to.
 //!
-//! Each macro here takes generic parameters and `where` predicates in brackets, and then a list of fields. No
-//! associated type names a field's type, which may be less visible than its struct.
+//! Each macro here takes generic parameters and `where` predicates in brackets, a list of fields with a variable for
+//! each, and a `$tuple` of those variables, nested to any size. A predicate under `for<'any>` may be false: it then
+//! rules its impl out, where otherwise it would be an error.
 
+mod bridge;
 mod element;
 mod value;
 
+pub use bridge::Receiver;
 pub use element::Fieldless;
 
+pub(crate) use bridge::{assert_alike, not_derived};
+
 /// What the macros name.
+#[doc(hidden)]
 pub mod support {
+    pub use super::bridge::{Bridge, Composite, Field, Receiver};
     pub use super::element::enum_layout;
     pub use crate::element::{FieldSink, FieldSource, split_part};
-    pub use crate::host::{Call, Results};
-    pub use crate::tensor::{ignore_other_variants, push_element};
-    pub use crate::trace::{Id, Parts, Slot, Trace};
-    pub use crate::{__element as element, __fields_are_values as fields_are_values};
-    pub use crate::{__fields_stack as fields_stack, __lift as lift, __sort_key as sort_key, __value as value};
+    pub use crate::tensor::{Columns, Whole};
+    pub use crate::{__composite as composite, __struct_of_values as struct_of_values, __value as value};
+    pub use crate::{__element as element, __lift as lift, __sort_key as sort_key};
 }
 
 /// Makes a struct or an enum an [`Element`], and declares its staged twin: `BodyExp` for `Body`, which is also called

@@ -1,12 +1,12 @@
 //! The impls of a struct that is made of values, and of its twins.
 
-/// `Value` for a struct. `$output` makes its output from a variable for each field's.
+/// `Value` for a struct. `$output` makes its output from the variables.
 #[doc(hidden)]
 #[macro_export]
-macro_rules! __fields_are_values {
+macro_rules! __composite {
     (
-        [$($generics:tt)*] [$($bounds:tt)*] $Staged:ty => $Output:ty { $($member:tt $field:ident: $Field:ty,)* }
-        $output:expr
+        [$($generics:tt)*] [$($bounds:tt)*] $Staged:ty => $Output:ty { $($member:tt $field:ident,)* }
+        $tuple:tt => $output:expr
     ) => {
         #[automatically_derived]
         impl<$($generics)*> $crate::__private::Stage for $Staged where $($bounds)* {
@@ -18,37 +18,33 @@ macro_rules! __fields_are_values {
         }
 
         #[automatically_derived]
-        impl<$($generics)*> $crate::Value for $Staged where $($bounds)* {
+        impl<$($generics)*> __derive::Composite for $Staged where $($bounds)* {
             type Output = $Output;
 
-            fn push_slots(_slots: &mut ::std::vec::Vec<__derive::Slot>) {
-                $(<$Field as $crate::Value>::push_slots(_slots);)*
-            }
-
-            fn push_ids(_value: Self, _trace: &mut __derive::Trace, _ids: &mut ::std::vec::Vec<__derive::Id>) {
-                $(<$Field as $crate::Value>::push_ids(_value.$member, _trace, _ids);)*
-            }
-
-            fn take_ids(_trace: &mut __derive::Trace, _ids: &mut &[__derive::Id]) -> Self {
-                Self { $($member: <$Field as $crate::Value>::take_ids(_trace, _ids),)* }
-            }
-
-            fn take_output(_results: &mut __derive::Results) -> $Output {
-                $(let $field = <$Field as $crate::Value>::take_output(_results);)*
-                $output
+            fn bridge() -> __derive::Bridge<Self, impl $crate::Value> {
+                __derive::Bridge {
+                    split: |Self { $($member: $field,)* }| $tuple,
+                    join: |$tuple| Self { $($member: $field,)* },
+                    join_output: |$tuple| $output,
+                }
             }
         }
     };
 }
 
-/// `Stack` for a struct, and `Argument` for its output. Each field has two spare names for types.
+/// `Value` and `Stack` for a struct, and `Argument` for its output. Each field has two spare names for types.
 #[doc(hidden)]
 #[macro_export]
-macro_rules! __fields_stack {
+macro_rules! __struct_of_values {
     (
-        [$($generics:tt)*] [$($bounds:tt)*] $Staged:ty => $Output:ty, $Stack:ident
-        { $($member:tt: $Field:ty, $Stacked:ident $Joined:ident;)* }
+        [$($generics:tt)*] [$($bounds:tt)*] $Staged:ty => $Output:ty, $Data:ident, $Stack:ident
+        { $($member:tt $field:ident: $Field:ty, $Stacked:ident $Joined:ident;)* } $tuple:tt
     ) => {
+        __derive::composite! {
+            [$($generics)*] [$($bounds)*] $Staged => $Output { $($member $field,)* }
+            $tuple => $Data { $($member: $field,)* }
+        }
+
         #[automatically_derived]
         impl<$($generics)* $($Stacked: $crate::Value, $Joined: $crate::Value,)* const __RANK: usize>
             $crate::Stack<__RANK> for $Staged
@@ -59,8 +55,8 @@ macro_rules! __fields_stack {
             type Stacked = $Stack<$($Stacked),*>;
             type Joined = $Stack<$($Joined),*>;
 
-            fn push_parts(_value: Self, _trace: &mut __derive::Trace, _parts: &mut ::std::vec::Vec<__derive::Parts>) {
-                $(<$Field as $crate::Stack<__RANK>>::push_parts(_value.$member, _trace, _parts);)*
+            fn fields(Self { $($member: $field,)* }: Self) -> impl $crate::Stack<__RANK> {
+                $tuple
             }
         }
 
@@ -70,12 +66,12 @@ macro_rules! __fields_stack {
             $($bounds)*
             $(for<'any> <$Field as $crate::Value>::Output: $crate::Argument<$Field>,)*
         {
-            fn push_data<'__call>(
-                _data: &'__call mut Self,
-                _call: &mut __derive::Call<'__call>,
+            fn give(
+                Self { $($member: $field,)* }: &mut Self,
+                to: __derive::Receiver<'_, '_, $Staged>,
             ) -> ::core::result::Result<(), $crate::Error> {
-                $($crate::Argument::<$Field>::push_data(&mut _data.$member, _call)?;)*
-                ::core::result::Result::Ok(())
+                $(let $field = __derive::Field::<$Field, _>($field, ::core::marker::PhantomData);)*
+                to.fields($tuple)
             }
         }
 
@@ -85,8 +81,11 @@ macro_rules! __fields_stack {
             $($bounds)*
             for<'any> $Output: $crate::Argument<$Staged> + ::core::clone::Clone,
         {
-            fn push_data(data: &mut Self, call: &mut __derive::Call<'_>) -> ::core::result::Result<(), $crate::Error> {
-                call.temporary::<$Staged>(<$Output as ::core::clone::Clone>::clone(data))
+            fn give(
+                data: &mut Self,
+                to: __derive::Receiver<'_, '_, $Staged>,
+            ) -> ::core::result::Result<(), $crate::Error> {
+                $crate::Argument::give(&mut <$Output as ::core::clone::Clone>::clone(data), to)
             }
         }
     };
@@ -98,26 +97,18 @@ macro_rules! __fields_stack {
 macro_rules! __value {
     (
         [$($generics:tt)*] [$($bounds:tt)*] $Staged:ty => $Output:ty, $Data:ident, $Stack:ident
-        { $($member:tt $field:ident: $Field:ty, $Own:ident $Stacked:ident $Joined:ident;)* }
+        { $($member:tt $field:ident: $Field:ty, $Own:ident $Stacked:ident $Joined:ident;)* } $tuple:tt
     ) => {
         const _: () = {
             use $crate::__private::derive as __derive;
 
-            __derive::fields_are_values! {
-                [$($generics)*] [$($bounds)* $Staged: ::core::marker::Copy,] $Staged => $Output
-                { $($member $field: $Field,)* } $Data { $($member: $field,)* }
+            __derive::struct_of_values! {
+                [$($generics)*] [$($bounds)* $Staged: ::core::marker::Copy,] $Staged => $Output, $Data, $Stack
+                { $($member $field: $Field, $Stacked $Joined;)* } $tuple
             }
-            __derive::fields_stack! {
-                [$($generics)*] [$($bounds)* $Staged: ::core::marker::Copy,] $Staged => $Output, $Stack
-                { $($member: $Field, $Stacked $Joined;)* }
-            }
-            __derive::fields_are_values! {
-                [$($Own: $crate::Value,)*] [] $Stack<$($Own),*> => $Stack<$($Own::Output),*>
-                { $($member $field: $Own,)* } $Stack { $($member: $field,)* }
-            }
-            __derive::fields_stack! {
-                [$($Own: $crate::Value,)*] [] $Stack<$($Own),*> => $Stack<$($Own::Output),*>, $Stack
-                { $($member: $Own, $Stacked $Joined;)* }
+            __derive::struct_of_values! {
+                [$($Own: $crate::Value,)*] [] $Stack<$($Own),*> => $Stack<$($Own::Output),*>, $Stack, $Stack
+                { $($member $field: $Own, $Stacked $Joined;)* } $tuple
             }
 
             #[automatically_derived]
@@ -131,7 +122,6 @@ macro_rules! __value {
                 }
             }
 
-            // Without the binder, an element that cannot be printed would be an error.
             #[automatically_derived]
             impl<$($generics)*> ::core::fmt::Debug for $Output
             where

@@ -2,8 +2,8 @@
 
 use super::{Element, Exp, FieldSink, FieldSource, Layout, Lift, Operand, Record, compound::split_part};
 use crate::control::branch;
-use crate::host::Results;
-use crate::trace::{Id, Site, Slot, Trace};
+use crate::derive::support::{Bridge, Composite};
+use crate::trace::Site;
 use crate::value::Stage;
 use crate::{Error, Val, Value, val};
 use std::fmt;
@@ -159,24 +159,14 @@ impl<T: Element> Lift for OptionExp<T> {
     }
 }
 
-impl<T: Element> Value for OptionExp<T> {
+impl<T: Element> Composite for OptionExp<T> {
     type Output = Option<T>;
 
-    fn push_slots(slots: &mut Vec<Slot>) {
-        <(Val<bool>, Exp<T>)>::push_slots(slots);
-    }
-
-    fn push_ids(value: Self, trace: &mut Trace, ids: &mut Vec<Id>) {
-        Value::push_ids((value.is_some, value.payload), trace, ids);
-    }
-
-    fn take_ids(trace: &mut Trace, ids: &mut &[Id]) -> Self {
-        let (is_some, payload) = Value::take_ids(trace, ids);
-        Self { is_some, payload }
-    }
-
-    fn take_output(results: &mut Results) -> Option<T> {
-        let (is_some, payload) = <(Val<bool>, Exp<T>)>::take_output(results);
-        is_some.then_some(payload)
+    fn bridge() -> Bridge<Self, impl Value> {
+        Bridge {
+            split: |Self { is_some, payload }| (is_some, payload),
+            join: |(is_some, payload)| Self { is_some, payload },
+            join_output: |(is_some, payload)| is_some.then_some(payload),
+        }
     }
 }

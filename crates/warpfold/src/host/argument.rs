@@ -1,6 +1,7 @@
 //! What the host may give for each kind of parameter.
 
 use super::Call;
+use crate::derive::{Receiver, not_derived};
 use crate::{Buffer, Element, Error, Lift, OptionExp, Primitive, Tensor, Val, Value, Vector};
 
 /// Host data that can be given for a parameter of type `V`.
@@ -23,7 +24,15 @@ use crate::{Buffer, Element, Error, Lift, OptionExp, Primitive, Tensor, Val, Val
 pub trait Argument<V: Value> {
     /// A buffer that is given by value is left without its elements.
     #[doc(hidden)]
-    fn push_data<'a>(argument: &'a mut Self, call: &mut Call<'a>) -> Result<(), Error>;
+    fn push_data<'a>(argument: &'a mut Self, call: &mut Call<'a>) -> Result<(), Error> {
+        Self::give(argument, Receiver::new(call))
+    }
+
+    /// What a derived type has instead.
+    #[doc(hidden)]
+    fn give(_argument: &mut Self, _to: Receiver<V>) -> Result<(), Error> {
+        not_derived::<Self, _>("Argument")
+    }
 }
 
 impl<T: Primitive> Argument<Val<T>> for T {

@@ -36,13 +36,13 @@ impl<'a> Call<'a> {
     }
 
     /// Adds an argument that will not live as long as the call.
-    pub fn temporary<V: Value>(&mut self, argument: impl Argument<V>) -> Result<(), Error> {
+    pub(crate) fn temporary<V: Value>(&mut self, argument: impl Argument<V>) -> Result<(), Error> {
         Self::flatten(self.site, self.device, argument)?.into_iter().for_each(|datum| self.arguments.push(datum));
         Ok(())
     }
 
     /// Adds a scalar for each field of `element`.
-    pub fn element<T: Element>(&mut self, element: T) -> Result<(), Error> {
+    pub(crate) fn element<T: Element>(&mut self, element: T) -> Result<(), Error> {
         T::split_fields(&[element], &mut |ty, bytes| {
             self.arguments.push(Datum::Scalar(Scalar::read(ty, bytes)));
             Ok(())

@@ -21,5 +21,5 @@ pub use device::{Device, Statistics};
 pub use function::Function;
 pub use program::{IntoProgram, Program};
 
-pub use call::{Call, Results};
+pub(crate) use call::{Call, Results};
 use warning::warn;

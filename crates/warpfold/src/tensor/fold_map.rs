@@ -32,7 +32,7 @@ impl<T: Element, const D: usize> Tensor<T, D> {
         let (initial, state, len) =
             site.record(|trace| (trace.flatten(init), trace.declare::<S>(), flat.parts(trace).shape));
         let (token, index) = site.record(|trace| (trace.builder.token(), trace.declare::<Val<i64>>()));
-        let has_arrays = Slot::of::<S>().iter().any(|slot| matches!(slot, Slot::Array(_)));
+        let has_arrays = Slot::of::<S>().iter().any(|slot| matches!(slot, Slot::Array(..)));
         // If the host runs the loop, the results are one more part of its state.
         let so_far = site.record(|trace| [&len[..], &trace.declare::<Vector<U::Element>>()[1..]].concat());
         let (body, (next, given, updated)) = site.repeated_block(|| {

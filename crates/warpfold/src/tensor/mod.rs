@@ -20,8 +20,8 @@ mod view;
 pub use complex::ComplexSum;
 pub use group::{Lines, Segments};
 pub use make::ToTensor;
-pub use order::{SortKey, ignore_other_variants};
-pub use stack::{Stack, StacksAs, push_element, stack};
+pub use order::{Columns, SortKey};
+pub use stack::{Stack, StacksAs, Whole, stack};
 pub use stencil::{Boundary, Neighbours};
 pub use view::{AxisRange, AxisSlice, Slices, Strided, strided};
 
@@ -239,7 +239,7 @@ impl<T: Element, const D: usize> Value for Tensor<T, D> {
 
     fn push_slots(slots: &mut Vec<Slot>) {
         slots.extend([Slot::Extent; D]);
-        slots.extend(Slot::of::<Exp<T>>().into_iter().map(|field| Slot::Array(field.element())));
+        slots.extend(Slot::of::<Exp<T>>().into_iter().map(|field| Slot::Array(field.element(), D)));
     }
 
     fn push_ids(tensor: Self, trace: &mut Trace, ids: &mut Vec<Id>) {

@@ -2,8 +2,9 @@
 
 use crate::trial::{Trial, sample};
 use crate::{Outcome, on_every_device};
-use rand::Rng;
-use warpfold::__private::{Fieldless, Layout};
+use rand::Rng as _;
+use warpfold::__private::{Fieldless, Layout, derive::Receiver};
+use warpfold::Stack;
 use warpfold::prelude::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Element)]
@@ -244,4 +245,60 @@ fn generic_code_stacks_any_element() -> Outcome {
     let zip = device.compile(|xs: Vector<u8>, ys: Vector<u8>| Vector::<[u8; 2]>::from([xs, ys]))?;
     assert!(matches!(zip.run(&[1], &[2, 3]), Err(warpfold::Error::ShapeMismatch { .. })));
     Ok(())
+}
+
+#[test]
+fn a_struct_given_by_value_lends_its_memory_to_the_result() -> Outcome {
+    let device = crate::open(warpfold::DeviceKind::Cpu, &[]);
+    let poke = device.compile(|named: Named<Vector<u8>>| Named { r#in: named.r#in.with(0, named.r#in.get(0) + 1) })?;
+    let mut state = NamedData { r#in: device.upload(&vec![0; 1 << 20])? };
+    let before = device.statistics();
+    poke.update(&mut state)?;
+    assert_eq!(poke.run(state)?.r#in.to_vec()?[..2], [2, 0]);
+    assert_eq!(device.statistics().peak_bytes >> 19, before.peak_bytes >> 19);
+    Ok(())
+}
+
+#[test]
+fn a_struct_that_no_host_can_give_is_still_a_state() -> Outcome {
+    #[derive(Clone, Copy, Value)]
+    struct Walker {
+        rng: warpfold::Rng,
+        last: Val<u32>,
+    }
+    let step = |_, Walker { mut rng, .. }| {
+        let last = rng.bits();
+        Walker { rng, last }
+    };
+    let walk = |n: Val<i64>| for_loop(n, Walker { rng: warpfold::Rng::new(0, 0), last: val(0) }, step);
+    assert_eq!(Device::interpreter()?.compile(walk)?.run(1)?.last, 0x6627_e8d5);
+    Ok(())
+}
+
+#[test]
+#[should_panic(expected = "is not made of")]
+fn a_hand_written_argument_cannot_forge_an_extent() {
+    struct Forged;
+    impl warpfold::Argument<Vector<u8>> for Forged {
+        fn give(_: &mut Self, to: Receiver<Vector<u8>>) -> Outcome {
+            to.fields::<(Val<i64>, Tensor<u8, 0>)>((1i64 << 40, ([0u8], [])))
+        }
+    }
+    _ = Device::interpreter().unwrap().compile(|xs: Vector<u8>| xs.sum()).unwrap().run(Forged);
+}
+
+#[test]
+#[should_panic(expected = "is not made of")]
+fn a_hand_written_stack_cannot_forge_an_extent() {
+    #[derive(Clone, Copy)]
+    struct Forged(Vector<u8>);
+    impl Stack<1> for Forged {
+        type Stacked = (Vector<()>, Vector<u8>);
+        type Joined = Vector<u8>;
+
+        fn fields(forged: Self) -> impl Stack<1> {
+            forged.0
+        }
+    }
+    _ = Program::trace(|xs: Vector<u8>| stack(0, |_| Forged(xs)));
 }

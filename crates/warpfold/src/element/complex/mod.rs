@@ -31,6 +31,7 @@ pub struct ComplexExp<T: Number> {
 
 element! {
     [T: Number,] [] Complex<T> => ComplexExp<T> { re re: T = |z| z.re, im im: T = |z| z.im, }
+    (re, im),
     join = Complex { re, im },
     layout = Layout::Struct(Record { name: "Complex", fields: vec![("re", T::layout()), ("im", T::layout())] })
 }

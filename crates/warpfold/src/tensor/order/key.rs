@@ -1,9 +1,10 @@
 //! Sort keys, which the Graph sees as *words*: unsigned integers in the same order, the most significant first.
 
+use crate::derive::not_derived;
 use crate::element::Layout;
 use crate::trace::{Id, Site, Trace};
 use crate::{Element, Exp, Lift, OptionExp, Primitive, Val};
-use std::cmp::Reverse;
+use std::{cmp::Reverse, marker::PhantomData};
 use warpfold_ir::{BinaryOp, CompareOp, Scalar, ScalarOp, UnaryOp};
 
 /// What a sort can order by: any staged element, [`Reverse`] of a key, and tuples and arrays of keys.
@@ -28,7 +29,15 @@ use warpfold_ir::{BinaryOp, CompareOp, Scalar, ScalarOp, UnaryOp};
 )]
 pub trait SortKey: Copy {
     #[doc(hidden)]
-    fn push_words(key: Self, trace: &mut Trace, words: &mut Vec<Id>);
+    fn push_words(key: Self, trace: &mut Trace, words: &mut Vec<Id>) {
+        SortKey::push_words(Self::fields(key), trace, words);
+    }
+
+    /// What a derived type has instead.
+    #[doc(hidden)]
+    fn fields(_key: Self) -> impl SortKey {
+        not_derived::<Self, ()>("SortKey")
+    }
 }
 
 fn words_in(trace: &mut Trace, key: impl SortKey) -> Vec<Id> {
@@ -84,23 +93,30 @@ impl<T: Element> SortKey for OptionExp<T>
 where
     Exp<T>: SortKey,
 {
-    fn push_words(key: Self, trace: &mut Trace, words: &mut Vec<Id>) {
-        let start = words.len();
-        SortKey::push_words((key.is_some, key.payload), trace, words);
-        ignore_other_variants::<Self>(trace, &mut words[start..]);
+    fn fields(key: Self) -> impl SortKey {
+        Columns::<Self, _>((key.is_some, key.payload), PhantomData)
     }
 }
 
-/// If `words` are an enum's, zeroes those of the variants that it is not: they mean nothing, so must not decide a tie.
-pub fn ignore_other_variants<K: Lift>(trace: &mut Trace, words: &mut [Id]) {
-    let (Layout::Enum { variants, .. }, [tag, fields @ ..]) = (K::Element::layout(), words) else { return };
-    let mut fields = fields.iter_mut();
-    for (position, variant) in (0..).zip(variants) {
-        let position = trace.literal(Scalar::from_int(trace.builder.types.element(*tag), position));
-        let is_held = trace.builder.scalar(CompareOp::Eq, &[*tag, position]);
-        for word in fields.by_ref().take(variant.width()) {
-            let zero = trace.literal(Scalar::zero(trace.builder.types.element(*word)));
-            *word = trace.builder.scalar(ScalarOp::Select, &[is_held, *word, zero]);
+/// The fields of the staged element `L`. If it is an enum, those of the variants that it is not mean nothing, so they
+/// must not decide a tie.
+#[derive(Clone, Copy)]
+pub struct Columns<L, K>(pub K, pub PhantomData<L>);
+
+#[diagnostic::do_not_recommend]
+impl<L: Lift, K: SortKey> SortKey for Columns<L, K> {
+    fn push_words(Self(columns, _): Self, trace: &mut Trace, words: &mut Vec<Id>) {
+        let Layout::Enum { variants, .. } = L::Element::layout() else { return K::push_words(columns, trace, words) };
+        let mut fields = words_in(trace, columns).into_iter();
+        let tag = fields.next().expect("an enum has a tag");
+        words.push(tag);
+        for (position, variant) in (0..).zip(variants) {
+            let position = trace.literal(Scalar::from_int(trace.builder.types.element(tag), position));
+            let is_held = trace.builder.scalar(CompareOp::Eq, &[tag, position]);
+            for word in fields.by_ref().take(variant.width()) {
+                let zero = trace.literal(Scalar::zero(trace.builder.types.element(word)));
+                words.push(trace.builder.scalar(ScalarOp::Select, &[is_held, word, zero]));
+            }
         }
     }
 }

@@ -7,7 +7,7 @@ mod search;
 mod sort;
 mod top;
 
-pub use key::{SortKey, ignore_other_variants};
+pub use key::{Columns, SortKey};
 
 use crate::trace::Site;
 use crate::{Element, Val, Vector};

@@ -5,8 +5,22 @@ use crate::trace::{Parts, Site, Trace};
 use crate::{Element, Error, Lift, Tensor};
 
 /// Stacks `element` whole, into one tensor.
-pub fn push_element(element: impl Lift, trace: &mut Trace, parts: &mut Vec<Parts>) {
+pub(super) fn push_element(element: impl Lift, trace: &mut Trace, parts: &mut Vec<Parts>) {
     parts.push(Parts { shape: Vec::new(), fields: trace.flatten(element.lift()) });
+}
+
+/// An element that is not taken apart.
+#[derive(Clone, Copy)]
+pub struct Whole<L>(pub L);
+
+#[diagnostic::do_not_recommend]
+impl<L: Lift, const D: usize> Stack<D> for Whole<L> {
+    type Stacked = Tensor<L::Element, D>;
+    type Joined = Self::Stacked;
+
+    fn push_parts(Self(element): Self, trace: &mut Trace, parts: &mut Vec<Parts>) {
+        push_element(element, trace, parts);
+    }
 }
 
 /// What generic code knows of a staged `T`: that it stacks to a tensor of `T`, or to what `into` makes one of.

@@ -3,9 +3,11 @@
 mod elements;
 mod shapes;
 
-pub use elements::{StacksAs, push_element};
+pub use elements::{StacksAs, Whole};
 
+use self::elements::push_element;
 use super::{Tensor, Vector, nest};
+use crate::derive::{assert_alike, not_derived};
 use crate::trace::{Id, Parts, Site, Trace};
 use crate::{Coordinates, Element, Error, OptionExp, Primitive, Val, Value};
 use warpfold_ir::BinaryOp;
@@ -25,7 +27,24 @@ pub trait Stack<const D: usize>: Copy {
 
     /// One for each scalar or tensor in it.
     #[doc(hidden)]
-    fn push_parts(value: Self, trace: &mut Trace, parts: &mut Vec<Parts>);
+    fn push_parts(value: Self, trace: &mut Trace, parts: &mut Vec<Parts>) {
+        fn push<R: Stack<D>, Fields: Stack<D>, const D: usize>(
+            fields: Fields,
+            trace: &mut Trace,
+            parts: &mut Vec<Parts>,
+        ) {
+            assert_alike::<R::Stacked, Fields::Stacked>();
+            assert_alike::<R::Joined, Fields::Joined>();
+            Fields::push_parts(fields, trace, parts);
+        }
+        push::<Self, _, D>(Self::fields(value), trace, parts);
+    }
+
+    /// What a derived type has instead.
+    #[doc(hidden)]
+    fn fields(_value: Self) -> impl Stack<D> {
+        not_derived::<Self, ()>("Stack")
+    }
 }
 
 /// The tensors that hold `f(index)` at each index of `shape`: a tensor's axes follow those of `shape`.
