@@ -18,8 +18,10 @@ pub use option::OptionExp;
 pub use primitive::{Float, Integer, Number, Primitive};
 
 use crate::tensor::StacksAs;
+use crate::trace::Slot;
 use crate::value::Stage;
 use crate::{Error, Val, Value};
+use std::any::type_name;
 use warpfold_ir::ScalarType;
 
 /// Takes the bytes of each field of an array in turn.
@@ -86,6 +88,20 @@ pub trait Element: Lift<Element = Self> + Stage<Staged = <Self as Element>::Exp>
     fn sole_field_mut(_items: &mut [Self]) -> Option<&mut [u8]> {
         None
     }
+}
+
+/// [`Element::split_fields`], held to the type's staged form. Kernels trust the extents and the types, so a wrong
+/// implementation must stop here.
+pub(crate) fn split_checked<T: Element>(items: &[T], sink: &mut FieldSink) -> Result<(), Error> {
+    let mut expected =
+        Slot::of::<Exp<T>>().into_iter().map(|slot| (slot.element(), items.len() * slot.element().size()));
+    let complaint = "is stored as its staged form says, with a value in each field for each element";
+    T::split_fields(items, &mut |ty, bytes| {
+        assert_eq!(Some((ty, bytes.len())), expected.next(), "`{}` {complaint}", type_name::<T>());
+        sink(ty, bytes)
+    })?;
+    assert_eq!(None, expected.next(), "`{}` {complaint}", type_name::<T>());
+    Ok(())
 }
 
 /// A staged element: a [`Val`] for a primitive, an [`OptionExp`] for an option, a real tuple for a tuple and a real

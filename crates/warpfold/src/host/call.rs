@@ -1,6 +1,7 @@
 //! One call: its arguments, flattened, and the way from its flat results back to typed ones.
 
 use super::buffer::Loss;
+use crate::element::split_checked;
 use crate::trace::{Site, Slot};
 use crate::{Argument, Buffer, Device, Element, Error, Exp, Value};
 use warpfold_ir::interpret::Datum;
@@ -43,7 +44,7 @@ impl<'a> Call<'a> {
 
     /// Adds a scalar for each field of `element`.
     pub(crate) fn element<T: Element>(&mut self, element: T) -> Result<(), Error> {
-        T::split_fields(&[element], &mut |ty, bytes| {
+        split_checked(&[element], &mut |ty, bytes| {
             self.arguments.push(Datum::Scalar(Scalar::read(ty, bytes)));
             Ok(())
         })
@@ -53,7 +54,9 @@ impl<'a> Call<'a> {
     pub(super) fn lend<T: Element>(&mut self, items: &'a [T], shape: &[usize]) -> Result<(), Error> {
         let Some((ty, bytes)) = T::sole_field(items) else { return self.upload(items, shape) };
         self.check_size(items.len(), shape)?;
-        assert_eq!(bytes.len(), items.len() * ty.size(), "{WHOLE_FIELD}");
+        // Kernels trust the extents and the types, so a wrong `Element` implementation must stop here.
+        let is_whole = Slot::of::<Exp<T>>() == [Slot::Scalar(ty)] && bytes.len() == items.len() * ty.size();
+        assert!(is_whole, "the one field has a value for each element");
         self.extents(shape);
         self.arguments.lend(ty, bytes).map_err(Error::from_runtime)
     }
@@ -62,8 +65,7 @@ impl<'a> Call<'a> {
     pub(super) fn upload<T: Element>(&mut self, items: &[T], shape: &[usize]) -> Result<(), Error> {
         self.check_size(items.len(), shape)?;
         self.extents(shape);
-        T::split_fields(items, &mut |ty, bytes| {
-            assert_eq!(bytes.len(), items.len() * ty.size(), "{WHOLE_FIELD}");
+        split_checked(items, &mut |ty, bytes| {
             self.arguments.push(Datum::Array(self.device.engine().upload(ty, bytes).map_err(Error::from_runtime)?));
             Ok(())
         })
@@ -99,9 +101,6 @@ impl<'a> Call<'a> {
         if owned { Ok(()) } else { Err(Error::ForeignBuffer { at: self.site.at.into() }) }
     }
 }
-
-/// Kernels trust the extents, so a wrong `Element` implementation must be stopped.
-const WHOLE_FIELD: &str = "a field has one value for each element";
 
 pub(super) fn invalid_shape(Site { operation, at }: Site, shape: &[usize]) -> Error {
     let shape = shape.iter().map(|&extent| extent as i128).collect();

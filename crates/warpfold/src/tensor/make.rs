@@ -1,6 +1,7 @@
 //! Tensors made from nothing but a shape, a function or host data.
 
 use super::{Tensor, Vector, nest};
+use crate::element::split_checked;
 use crate::trace::{Parts, Site};
 use crate::{Coordinates, Element, Exp, Lift, Operand, Span};
 use warpfold_ir::ArrayData;
@@ -67,7 +68,7 @@ impl<T: Element> Vector<T> {
         let shape = nest::checked_shape(site, items.len());
         site.record(|trace| {
             let mut fields = Vec::new();
-            let split = T::split_fields(items, &mut |ty, bytes| {
+            let split = split_checked(items, &mut |ty, bytes| {
                 fields.push(trace.builder.constant_array(ArrayData::from_bytes(ty, bytes.to_vec())));
                 Ok(())
             });

@@ -3,7 +3,8 @@
 use crate::trial::{Trial, sample};
 use crate::{Outcome, on_every_device};
 use rand::Rng as _;
-use warpfold::__private::{Fieldless, Layout, derive::Receiver};
+use warpfold::__private::derive::{Receiver, element, lift};
+use warpfold::__private::{Fieldless, Layout};
 use warpfold::Stack;
 use warpfold::prelude::*;
 
@@ -301,4 +302,15 @@ fn a_hand_written_stack_cannot_forge_an_extent() {
         }
     }
     _ = Program::trace(|xs: Vector<u8>| stack(0, |_| Forged(xs)));
+}
+
+#[test]
+#[should_panic(expected = "is stored as its staged form says")]
+fn an_element_cannot_be_stored_narrower_than_it_is_staged() {
+    #[derive(Clone, Copy)]
+    struct Forged;
+    struct ForgedExp(Val<f64>);
+    element!([] [] Forged => ForgedExp { 0 wide: u8 = |_item| 0, } (wide,), join = { _ = wide; Forged }, layout = f64::layout());
+    lift!([] [] Forged => Forged, |_item| ForgedExp(val(0.0)));
+    _ = Device::interpreter().unwrap().upload(&[Forged]);
 }
