@@ -12,6 +12,7 @@ macro_rules! operator {
             type Output = ComplexExp<$T>;
 
             #[track_caller]
+            #[allow(clippy::suspicious_arithmetic_impl, reason = "a complex quotient takes products")]
             fn $method(self, other: $B) -> ComplexExp<$T> {
                 let ($a, $b) = (self.lift(), other.lift());
                 $body
