@@ -46,7 +46,9 @@ pub(crate) fn element(input: &DeriveInput) -> Result<TokenStream> {
 
     let sort_key = is_ordered_by_position(&input.data).then(|| {
         quote! {
-            ::warpfold::__private::derive::sort_key!(#header #twin #arguments { #(#members #bindings: #types,)* } #tuple);
+            ::warpfold::__private::derive::sort_key! {
+                #header #twin #arguments { #(#members #bindings: #types,)* } #tuple
+            }
         }
     });
     let fieldless = match &input.data {
@@ -69,7 +71,8 @@ pub(crate) fn element(input: &DeriveInput) -> Result<TokenStream> {
             #tuple, join = #join, layout = #layout
         }
         ::warpfold::__private::derive::lift! {
-            #header #name #arguments => #name #arguments, |item| #twin { #(#members: ::warpfold::val::<#types>(#picks),)* }
+            #header #name #arguments => #name #arguments,
+            |item| #twin { #(#members: ::warpfold::val::<#types>(#picks),)* }
         }
         #sort_key
         #fieldless

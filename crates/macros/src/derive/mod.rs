@@ -62,8 +62,8 @@ fn tuple(range: Range<usize>) -> TokenStream {
 
 /// `[parameters] [predicates]`, as the declarative macros take them.
 ///
-/// The impls assume `bound` of each field, under a binder that keeps Rust from checking it there. So a field of the wrong
-/// type is one error, in the twin, and not one for every use.
+/// The impls assume `bound` of each field, under a binder that keeps Rust from checking it there. So a field of the
+/// wrong type is one error, in the twin, and not one for every use.
 fn bracketed(generics: &Generics, fields: &[&Type], bound: TokenStream) -> TokenStream {
     let mut generics = generics.clone();
     generics.type_params_mut().for_each(|parameter| (parameter.eq_token, parameter.default) = (None, None));

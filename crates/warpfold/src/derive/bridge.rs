@@ -11,7 +11,11 @@ use crate::value::Stage;
 use crate::{Argument, Element, Error, Value};
 use std::marker::PhantomData;
 
-/// A value that is made of others.
+/// A value that is made of others. Rust sometimes blames this trait where a type is no `Value`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a staged value",
+    note = "write a scalar as `Val<f32>` and an array as `Vector<f32>`"
+)]
 pub trait Composite: Copy + Stage<Staged = Self> {
     type Output;
 

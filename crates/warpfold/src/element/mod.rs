@@ -30,8 +30,8 @@ pub type FieldSink<'a> = dyn FnMut(ScalarType, &[u8]) -> Result<(), Error> + 'a;
 /// Fills in the bytes of each field of an array in turn.
 pub type FieldSource<'a> = dyn FnMut(&mut [u8]) -> Result<(), Error> + 'a;
 
-/// What an array can hold: a [`Primitive`]; an `Option`, a tuple (up to 12, and `()`) or a fixed array of elements; or a
-/// struct or an enum that [derives](macro@crate::Element) it.
+/// What an array can hold: a [`Primitive`]; an `Option`, a tuple (up to 12, and `()`) or a fixed array of elements; or
+/// a struct or an enum that [derives](macro@crate::Element) it.
 ///
 /// An array of compound elements is stored as one array for each primitive field.
 #[diagnostic::on_unimplemented(

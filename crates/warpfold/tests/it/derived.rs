@@ -310,7 +310,9 @@ fn an_element_cannot_be_stored_narrower_than_it_is_staged() {
     #[derive(Clone, Copy)]
     struct Forged;
     struct ForgedExp(Val<f64>);
-    element!([] [] Forged => ForgedExp { 0 wide: u8 = |_item| 0, } (wide,), join = { _ = wide; Forged }, layout = f64::layout());
+    element! {
+        [] [] Forged => ForgedExp { 0 _wide: u8 = |_item| 0, } (_wide,), join = Forged, layout = f64::layout()
+    }
     lift!([] [] Forged => Forged, |_item| ForgedExp(val(0.0)));
     _ = Device::interpreter().unwrap().upload(&[Forged]);
 }

@@ -23,7 +23,9 @@ macro_rules! operator {
 
 /// The bodies are for two complex operands, for a real one on the right, and for a real one on the left.
 macro_rules! arithmetic {
-    ($($Op:ident $method:ident, $Assign:ident $assign:ident: |$a:ident, $b:ident| $both:expr, $right:expr, $left:expr;)*) => {$(
+    ($(
+        $Op:ident $method:ident, $Assign:ident $assign:ident: |$a:ident, $b:ident| $both:expr, $right:expr, $left:expr;
+    )*) => {$(
         operator!([T: Number] T: $Op $method, |$a: ComplexExp<T>, $b: ComplexExp<T>| $both);
         operator!([T: Number] T: $Op $method, |$a: ComplexExp<T>, $b: Val<T>| $right);
         operator!([T: Number] T: $Op $method, |$a: Val<T>, $b: ComplexExp<T>| $left);
