@@ -42,7 +42,7 @@ pub(crate) fn element(input: &DeriveInput) -> Result<TokenStream> {
     let staged = types.iter().map(|ty| quote_spanned!(ty.span()=> ::warpfold::Exp<#ty>));
     let declaration = twin_struct(input, &twin, &generics, &fields, staged);
     let (members, bindings): (Vec<_>, Vec<_>) = fields.members().zip((0..).map(binding)).unzip();
-    let tuple = tuple(0..fields.len());
+    let tuple = tuple(&bindings);
 
     let sort_key = is_ordered_by_position(&input.data).then(|| {
         quote! {

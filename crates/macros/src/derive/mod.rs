@@ -8,8 +8,7 @@ pub(crate) use element::element;
 pub(crate) use value::value;
 
 use proc_macro2::{Span, TokenStream};
-use quote::{format_ident, quote};
-use std::ops::Range;
+use quote::{ToTokens, format_ident, quote};
 use syn::visit_mut::{self, VisitMut};
 use syn::{
     Attribute, DeriveInput, Error, Field, Fields, Generics, Ident, Meta, PathSegment, Result, Type, parse_quote,
@@ -49,15 +48,13 @@ fn binding(number: usize) -> Ident {
     format_ident!("field{number}", span = Span::mixed_site())
 }
 
-/// The bindings in `range`, as pairs of pairs, since only short tuples have impls.
-fn tuple(range: Range<usize>) -> TokenStream {
-    if range.len() <= 2 {
-        let bindings = range.map(binding);
-        return quote!((#(#bindings,)*));
+/// Pairs of pairs, since only short tuples have impls.
+fn tuple(members: &[impl ToTokens]) -> TokenStream {
+    if members.len() <= 2 {
+        return quote!((#(#members,)*));
     }
-    let middle = range.start.midpoint(range.end);
-    let (left, right) = (tuple(range.start..middle), tuple(middle..range.end));
-    quote!((#left, #right))
+    let halves = <[_; 2]>::from(members.split_at(members.len() / 2)).map(tuple);
+    quote!((#(#halves),*))
 }
 
 /// `[parameters] [predicates]`, as the declarative macros take them.

@@ -35,8 +35,8 @@ pub(crate) fn value(input: &DeriveInput) -> Result<TokenStream> {
     let stack_doc = format!("What stacking a [`{}`] gives: the same fields, each with more axes.", name.unraw());
     let (header, (_, arguments, _)) =
         (bracketed(&generics, &types, quote!(::warpfold::Value)), generics.split_for_impl());
-    let (members, bindings) = (fields.members(), (0..fields.len()).map(binding));
-    let tuple = tuple(0..fields.len());
+    let (members, bindings): (Vec<_>, Vec<_>) = fields.members().zip((0..).map(binding)).unzip();
+    let tuples = [tuple(&bindings), tuple(&types), tuple(&own), tuple(&stacked), tuple(&joined)];
     Ok(quote! {
         #[doc = #data_doc]
         #data_declaration
@@ -45,7 +45,7 @@ pub(crate) fn value(input: &DeriveInput) -> Result<TokenStream> {
         #stack_declaration
         ::warpfold::__private::derive::value! {
             #header #name #arguments => #data #arguments, #data, #stack
-            { #(#members #bindings: #types, #own #stacked #joined;)* } #tuple
+            { #(#members #bindings: #types, #own #stacked #joined;)* } #(#tuples)*
         }
     })
 }

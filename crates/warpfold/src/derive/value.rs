@@ -32,13 +32,15 @@ macro_rules! __composite {
     };
 }
 
-/// `Value` and `Stack` for a struct, and `Argument` for its output. Each field has two spare names for types.
+/// `Value` and `Stack` for a struct, and `Argument` for its output. Each field has two spare names for what it
+/// stacks to, which let a public impl speak of private types.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __struct_of_values {
     (
         [$($generics:tt)*] [$($bounds:tt)*] $Staged:ty => $Output:ty, $Data:ident, $Stack:ident
-        { $($member:tt $field:ident: $Field:ty, $Stacked:ident $Joined:ident;)* } $tuple:tt
+        { $($member:tt $field:ident: $Field:ty, $Stacked:ident $Joined:ident;)* }
+        $tuple:tt $Fields:tt $AllStacked:tt $AllJoined:tt
     ) => {
         __derive::composite! {
             [$($generics)*] [$($bounds)*] $Staged => $Output { $($member $field,)* }
@@ -50,7 +52,7 @@ macro_rules! __struct_of_values {
             $crate::Stack<__RANK> for $Staged
         where
             $($bounds)*
-            $($Field: $crate::Stack<__RANK, Stacked = $Stacked, Joined = $Joined>,)*
+            $Fields: $crate::Stack<__RANK, Stacked = $AllStacked, Joined = $AllJoined>,
         {
             type Stacked = $Stack<$($Stacked),*>;
             type Joined = $Stack<$($Joined),*>;
@@ -91,24 +93,26 @@ macro_rules! __struct_of_values {
     };
 }
 
-/// Each field has a variable, a type, its parameter in `$Stack`, and two spare names for types.
+/// Each field has a variable, a type, its parameter in `$Stack`, and two spare names for types. After
+/// `$tuple` come the tuples of each of those four.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __value {
     (
         [$($generics:tt)*] [$($bounds:tt)*] $Staged:ty => $Output:ty, $Data:ident, $Stack:ident
-        { $($member:tt $field:ident: $Field:ty, $Own:ident $Stacked:ident $Joined:ident;)* } $tuple:tt
+        { $($member:tt $field:ident: $Field:ty, $Own:ident $Stacked:ident $Joined:ident;)* }
+        $tuple:tt $Fields:tt $Owns:tt $AllStacked:tt $AllJoined:tt
     ) => {
         const _: () = {
             use $crate::__private::derive as __derive;
 
             __derive::struct_of_values! {
                 [$($generics)*] [$($bounds)* $Staged: ::core::marker::Copy,] $Staged => $Output, $Data, $Stack
-                { $($member $field: $Field, $Stacked $Joined;)* } $tuple
+                { $($member $field: $Field, $Stacked $Joined;)* } $tuple $Fields $AllStacked $AllJoined
             }
             __derive::struct_of_values! {
                 [$($Own: $crate::Value,)*] [] $Stack<$($Own),*> => $Stack<$($Own::Output),*>, $Stack, $Stack
-                { $($member $field: $Own, $Stacked $Joined;)* } $tuple
+                { $($member $field: $Own, $Stacked $Joined;)* } $tuple $Owns $AllStacked $AllJoined
             }
 
             #[automatically_derived]

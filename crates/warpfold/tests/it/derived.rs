@@ -54,9 +54,13 @@ where
 {
     r#type: Pair<Backwards, Unit>,
     samples: [T; N],
+    twins: Twins<T>,
     body: Option<Body>,
     shapes: [Shape<T>; 2],
 }
+
+#[derive(Clone, Copy, Debug, PartialEq, Element)]
+struct Twins<T>(T, T, [T; 1], [T; 1]);
 
 #[derive(Clone, Copy, Debug, PartialEq, Element)]
 #[repr(C, packed)]
@@ -123,6 +127,7 @@ fn elements_come_back_as_they_went() -> Outcome {
     let one = Everything {
         r#type: Pair(Backwards::First(7), Unit),
         samples: [0.5, -1.0],
+        twins: Twins(1.0, 2.0, [3.0], [4.0]),
         body: Some(Body { pos: [1.0, 2.0, 3.0], mass: 4.0 }),
         shapes: [Shape::Circle { r: 2.5 }, Shape::Tagged('é', Some(Suit::Spades))],
     };
@@ -179,7 +184,7 @@ fn what_other_variants_hold_decides_nothing() -> Outcome {
 fn layouts_have_the_names_that_were_written() {
     let Layout::Struct(record) = Everything::<f32>::layout() else { panic!("a struct") };
     let names: Vec<_> = record.fields.iter().map(|field| field.0).collect();
-    assert_eq!((record.name, &names[..]), ("Everything", &["type", "samples", "body", "shapes"][..]));
+    assert_eq!((record.name, &names[..]), ("Everything", &["type", "samples", "twins", "body", "shapes"][..]));
     let Layout::Enum { tag, variants } = Shape::<f32>::layout() else { panic!("an enum") };
     assert_eq!((tag.name(), variants[1].name, variants[2].fields[1].0), ("u8", "Circle", "1"));
     assert_eq!(Suit::VARIANTS, [Suit::Clubs, Suit::Hearts, Suit::Spades]);
@@ -315,4 +320,17 @@ fn an_element_cannot_be_stored_narrower_than_it_is_staged() {
     }
     lift!([] [] Forged => Forged, |_item| ForgedExp(val(0.0)));
     _ = Device::interpreter().unwrap().upload(&[Forged]);
+}
+
+#[test]
+fn many_fields_may_share_a_type() -> Outcome {
+    type V = Vector<u8>;
+    #[derive(Clone, Copy, Value)]
+    struct Many<T: Number>(V, V, Tensor<u8, 1>, V, V, V, V, V, V, V, V, Vector<T>, Vector<T>, Val<T>, Val<T>);
+    let stacked = Device::interpreter()?.compile(|v: V, x: Val<u8>| {
+        stack(1, |_| Many(v, v + 1, v + 2, v, v, v, v, v, v, v, v, v, v + 12, x, x + 14))
+    })?;
+    let many = stacked.run(&[0], 0)?;
+    assert_eq!([many.1.to_vec()?, many.2.to_vec()?, many.12.to_vec()?, many.14.to_vec()?], [[1], [2], [12], [14]]);
+    Ok(())
 }
