@@ -40,6 +40,7 @@ impl Target for Cpu {
             Work::Scan => scan::schedule(&task),
             Work::Scatter(scatter) => scatter::schedule(&task, scatter),
             Work::Sequential => task.run_alone(),
+            Work::Print => map::by_chunks(&task, Access::Plain),
             Work::Sort(keys) => sort::schedule(&task, keys),
             Work::ScanAlong(axis) => lines::schedule(&task, Lines::scanned(step, host, axis)),
             Work::Filter(keep) => {
@@ -78,7 +79,7 @@ impl<'h> Task<'h> {
             })
         };
         if nest.extents.is_empty()
-            || matches!(self.step.work(), Work::Sequential)
+            || matches!(self.step.work(), Work::Sequential | Work::Print)
             || [&nest.body, nest.sink_block()].iter().any(|block| Traits::with_combiners(nest, block).needs_workspace)
         {
             return Ok(draft(1)?.fit(self.tuning));

@@ -15,6 +15,7 @@ mod locate;
 mod nested;
 mod ops;
 mod patch;
+mod report;
 mod scatter;
 mod segments;
 mod sequential;

@@ -7,11 +7,10 @@
 use crate::job::Binding;
 use crate::{Job, Style, shape::is_positional, steady::Steady};
 use std::cell::Cell;
-use warpfold_ir::ScalarType::U64;
 use warpfold_ir::graph::{Block, If, Load, Loop, Op, Repeat, Value};
-use warpfold_ir::{Fault, Origin, ScalarOp};
+use warpfold_ir::{Origin, ScalarOp};
 use warpfold_kernel::{Array, Val, Variables, math};
-use warpfold_plan::{Argument, Unsupported};
+use warpfold_plan::Unsupported;
 
 impl<'k> Job<'_, 'k> {
     pub(crate) fn block(&self, block: &Block) {
@@ -31,6 +30,7 @@ impl<'k> Job<'_, 'k> {
                 self.k.when(token & !holds, || self.report(fault));
                 self.bind(&[*result], &[token & holds]);
             }
+            Op::Print { token, line } => self.k.when(self.get(*token), || self.print(line)),
             Op::Load(load) => self.load(load),
             Op::If(_) | Op::Loop(_) if op.results().iter().any(|&result| self.step.types.is_array(result)) => {
                 let reason = "passes an array through a branch or a loop inside an element's closure, which no device can \
@@ -174,35 +174,11 @@ impl<'k> Job<'_, 'k> {
         })
     }
 
-    pub(crate) fn has_failed(&self) -> Val<'k> {
-        self.array_param(Argument::Failure, U64).load_relaxed(0).ne(0)
-    }
-
     /// A CPU reads the record from its cache for next to nothing; a GPU's lane avoids the trip where it can.
     fn must_stop(&self) -> Val<'k> {
         match &self.halted {
             Some(halted) if !self.sees_others.get() => halted.get()[0],
             _ => self.has_failed(),
         }
-    }
-
-    /// The bits of a scalar, as a `u64`.
-    fn word(&self, value: Value) -> Val<'k> {
-        let value = self.get(value);
-        value.bitcast(value.ty().unsigned()).cast(U64)
-    }
-
-    fn report(&self, fault: &Fault<Value>) {
-        let (k, record) = (self.k, self.array_param(Argument::Failure, U64));
-        let number = self.host.add_fault(fault.map(|&value| self.step.types.element(value)));
-        k.when(!self.has_failed(), || {
-            k.each_lane(|| {
-                let claimed = record.compare_exchange(0, 0, self.scalar_param(Argument::FaultBase, U64) + number).eq(0);
-                k.when(claimed, || {
-                    fault.operands().enumerate().for_each(|(word, &value)| record.store(word + 1, self.word(value)));
-                });
-            });
-        });
-        self.halted.iter().for_each(|halted| halted.set(&[k.constant(true)]));
     }
 }

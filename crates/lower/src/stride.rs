@@ -30,7 +30,13 @@ pub(crate) fn strides(ops: &[Op], index: Value) -> FxHashMap<Value, Stride> {
                 loads.insert(load.result, far(outer).or(of(last)).unwrap_or(Stride::Zero));
                 far(&load.index)
             }
-            Op::Const { .. } | Op::ConstArray { .. } | Op::Check { .. } | Op::If(_) | Op::Loop(_) | Op::Nest(_) => None,
+            Op::Const { .. }
+            | Op::ConstArray { .. }
+            | Op::Check { .. }
+            | Op::Print { .. }
+            | Op::If(_)
+            | Op::Loop(_)
+            | Op::Nest(_) => None,
         };
         values.extend(stride.map(|stride| (op.results()[0], stride)));
     };

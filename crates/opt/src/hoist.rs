@@ -1,4 +1,4 @@
-//! Moves each operation out of the loops and nests that it does not depend on.
+//! Moves each operation out of the loops and nests that it does not depend on, unless it prints.
 //!
 //! An operation that holds a nest's or a counted loop's token gets a guard instead, which is true only if that has
 //! something to visit, so no error is invented. One that holds a branch's token stays in the branch, unless it is a
@@ -61,9 +61,12 @@ impl Hoister<'_> {
                 Repeat::While { .. } => (Exit::None, vec![]),
             },
             Op::If(branch) => (Exit::Branch(branch.token), vec![branch.then.token, branch.otherwise.token]),
-            Op::Const { .. } | Op::ConstArray { .. } | Op::Scalar { .. } | Op::Check { .. } | Op::Load(_) => {
-                (Exit::None, vec![])
-            }
+            Op::Const { .. }
+            | Op::ConstArray { .. }
+            | Op::Scalar { .. }
+            | Op::Check { .. }
+            | Op::Print { .. }
+            | Op::Load(_) => (Exit::None, vec![]),
         }
     }
 
@@ -87,7 +90,7 @@ impl Hoister<'_> {
 
     fn place(&mut self, mut op: Op) {
         let top = self.frames.len() - 1;
-        let mut level = self.loosen(&mut op);
+        let mut level = if op.prints() { top } else { self.loosen(&mut op) };
         if self.frames[level + 1..].iter().all(|frame| matches!(frame.exit, Exit::Branch(_))) {
             // Nothing repeats between here and there, so moving would only compute it when it is not wanted.
             level = top;
@@ -117,7 +120,7 @@ impl Hoister<'_> {
 fn is_harmless_nest(op: &Op) -> bool {
     let Op::Nest(nest) = op else { return false };
     !op.any(|inner| match inner {
-        Op::Check { .. } | Op::Loop(_) | Op::If(_) => true,
+        Op::Check { .. } | Op::Print { .. } | Op::Loop(_) | Op::If(_) => true,
         Op::Load(load) => load.token != nest.body.token,
         Op::Nest(other) => !std::ptr::eq(nest, other),
         Op::Const { .. } | Op::ConstArray { .. } | Op::Scalar { .. } => false,

@@ -11,6 +11,7 @@ mod prune;
 mod read_first;
 mod simplify;
 mod sizes;
+mod split_prints;
 
 use warpfold_ir::graph::Graph;
 
@@ -20,6 +21,7 @@ const MAX_KERNEL_OPS: usize = 1500;
 type Pass = fn(&mut Graph);
 
 const PASSES: &[(&str, Pass)] = &[
+    ("split-prints", split_prints::run), // first: the others take the nests that give results to be pure
     ("simplify", simplify::run),
     ("prune", prune::run), // before hoisting, which must not lift the checks of dead code
     ("hoist", hoist::run), // before fusion, which would bury invariant arrays in their readers

@@ -1,25 +1,28 @@
 //! Removes what no result needs: operations, and single fields of folds, scatters, branches and loops.
 //!
-//! A shape check stays for as long as the nest that holds it does, and at the outermost level for ever.
+//! A shape check stays for as long as the nest that holds it does, and at the outermost level for ever. So does a
+//! print, with all that holds it.
 
 use warpfold_ir::graph::{Carried, Combiner, Flow, Graph, Nest, Op, Part, Repeat, Storage, Value};
 
 pub(crate) fn run(graph: &mut Graph) {
-    let mut needs = Needs(vec![Vec::new(); graph.types.count()]);
-    needs.list(&graph.body.ops, graph.body.token, graph.body.token);
+    let root = graph.body.token;
+    let mut needs = Needs { root, of: vec![Vec::new(); graph.types.count()] };
+    needs.list(&graph.body.ops, root, root);
     let mut live = Live(vec![false; graph.types.count()]);
-    let mut pending: Vec<_> = graph.results.iter().copied().chain([graph.body.token]).collect();
+    let mut pending: Vec<_> = graph.results.iter().copied().chain([root]).collect();
     while let Some(value) = pending.pop() {
         if !std::mem::replace(&mut live.0[value.index()], true) {
-            pending.append(&mut needs.0[value.index()]);
+            pending.append(&mut needs.of[value.index()]);
         }
     }
     live.sweep(&mut graph.body.ops);
 }
 
-/// The value whose liveness is that of the operation itself.
-fn representative(op: &Op) -> Value {
-    match op {
+/// The value whose liveness is that of the operation itself, unless that always lives.
+fn representative(op: &Op) -> Option<Value> {
+    Some(match op {
+        Op::Print { .. } => return None,
         Op::Const { result, .. }
         | Op::ConstArray { result, .. }
         | Op::Scalar { result, .. }
@@ -28,21 +31,25 @@ fn representative(op: &Op) -> Value {
         Op::If(branch) => branch.then.token,
         Op::Loop(repeated) => repeated.body.token,
         Op::Nest(nest) => nest.body.token,
-    }
+    })
 }
 
-/// For each value, those that must live if it does.
-struct Needs(Vec<Vec<Value>>);
+struct Needs {
+    /// A value that always lives.
+    root: Value,
+    /// For each value, those that must live if it does.
+    of: Vec<Vec<Value>>,
+}
 
 impl Needs {
     fn add<'v>(&mut self, value: Value, needed: impl IntoIterator<Item = &'v Value>) {
-        self.0[value.index()].extend(needed);
+        self.of[value.index()].extend(needed);
     }
 
     /// `parent` stands for the operation that holds `ops`, and `keeper` for the nest that keeps their shape checks.
     fn list(&mut self, ops: &[Op], parent: Value, keeper: Value) {
         for op in ops {
-            let own = representative(op);
+            let own = representative(op).unwrap_or(self.root);
             self.add(own, [&parent]);
             op.parts(&mut |part| match part {
                 Part::Bind(&value) | Part::Define(&value) => self.add(value, [&own]),
@@ -51,7 +58,7 @@ impl Needs {
             });
             match op {
                 Op::Const { .. } | Op::ConstArray { .. } => {}
-                Op::Scalar { .. } | Op::Load(_) => self.add(own, &op.free_values()),
+                Op::Scalar { .. } | Op::Print { .. } | Op::Load(_) => self.add(own, &op.free_values()),
                 Op::Check { fault, .. } => {
                     self.add(own, &op.free_values());
                     self.add(keeper, fault.kind.always_fires().then_some(&own));
@@ -93,7 +100,7 @@ impl Needs {
             self.add(stack.result, [&stack.total, &stack.token, &stack.array, &stack.start, &stack.len]);
         }
         match &nest.flow {
-            Flow::Parallel => {}
+            Flow::Parallel | Flow::Print => {}
             Flow::Filter { keep } => {
                 let count = nest.totals().next().expect("a filter counts");
                 nest.stores.iter().for_each(|store| self.add(store.result, [keep, &count]));
@@ -112,6 +119,9 @@ impl Needs {
     }
 
     fn combiner(&mut self, combiner: &Combiner, fields: &[Value]) {
+        if combiner.prints() {
+            self.add(self.root, fields);
+        }
         for (position, field) in fields.iter().enumerate() {
             self.add(*field, [&combiner.results[position]]);
             self.add(combiner.left[position], [field]);
@@ -128,10 +138,15 @@ impl Live {
     }
 
     fn sweep(&self, ops: &mut Vec<Op>) {
-        ops.retain(|op| self.has(representative(op)));
+        ops.retain(|op| representative(op).is_none_or(|own| self.has(own)));
         for op in ops {
             match op {
-                Op::Const { .. } | Op::ConstArray { .. } | Op::Scalar { .. } | Op::Check { .. } | Op::Load(_) => {
+                Op::Const { .. }
+                | Op::ConstArray { .. }
+                | Op::Scalar { .. }
+                | Op::Check { .. }
+                | Op::Print { .. }
+                | Op::Load(_) => {
                     continue;
                 }
                 Op::If(branch) => branch.merges.retain(|merge| self.has(merge.result)),
@@ -173,14 +188,15 @@ impl Live {
         match &mut nest.flow {
             Flow::Filter { .. } if !makes_arrays => nest.flow = Flow::Parallel,
             Flow::Sequential { carried } => carried.retain(|field| self.has(field.state)),
-            Flow::Parallel | Flow::Filter { .. } | Flow::Sort { .. } | Flow::Segments { .. } => {}
+            Flow::Parallel | Flow::Filter { .. } | Flow::Sort { .. } | Flow::Segments { .. } | Flow::Print => {}
         }
         let Some(fold) = &mut nest.fold else { return };
         let lists =
             fold.initial.iter_mut().chain(fold.scan.as_mut().map(|scan| &mut scan.prefixes)).chain([&mut fold.items]);
         self.keep_fields(&mut fold.totals, lists, Some(&mut fold.combiner));
         if !makes_arrays {
-            fold.scan = None;
+            // Without its scan, a fold would not start afresh at each line.
+            fold.scan.take_if(|_| !fold.combiner.prints());
         } else if let Some(scan) = fold.scan.take_if(|_| fold.totals.is_empty()) {
             (nest.body, nest.fold, nest.storage) = (scan.after, None, Storage::NeededWhole);
         }

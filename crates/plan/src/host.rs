@@ -3,7 +3,7 @@
 use crate::{Argument, Buffer, Input, Instr, Plan, Register};
 use std::cell::RefCell;
 use warpfold_ir::kernel::Kernel;
-use warpfold_ir::{ArrayData, BinaryOp, CompareOp, Fault, Scalar, ScalarOp, ScalarType};
+use warpfold_ir::{ArrayData, BinaryOp, CompareOp, Fault, Scalar, ScalarOp, ScalarType, message::Line};
 
 #[derive(Default)]
 pub struct Host {
@@ -183,6 +183,11 @@ impl Host {
     /// Records a check that a kernel makes, and gives its number.
     pub fn add_fault(&self, fault: Fault<ScalarType>) -> usize {
         append(&mut self.plan.borrow_mut().faults, fault)
+    }
+
+    /// Records a line that a kernel prints, and gives its number.
+    pub fn add_line(&self, line: Line<ScalarType>) -> usize {
+        append(&mut self.plan.borrow_mut().lines, line)
     }
 
     pub fn add_kernel(&self, kernel: Kernel) -> usize {

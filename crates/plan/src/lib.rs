@@ -14,6 +14,6 @@ mod release;
 mod target;
 
 pub use host::{Host, HostVal, Size};
-pub use plan::{Argument, Buffer, COUNTERS, Effort, FAILURE_WORDS, Instr, Plan, Register, Slot};
+pub use plan::{Argument, Buffer, COUNTERS, Effort, FAILURE_WORDS, Instr, LINE_WORDS, Plan, Register, Slot};
 pub use planner::plan;
 pub use target::{Input, Step, Target, Tuning, Unsupported, Work};

@@ -16,9 +16,9 @@ pub(crate) fn walks_arrays(op: &Op) -> bool {
     op.any(|inner| matches!(inner, Op::Loop(_))) && op.any(|inner| matches!(inner, Op::Load(_)))
 }
 
-/// Whether `op` is or holds a check that must run even if no result needs it.
+/// Whether `op` is or holds a check or a print that must run even if no result needs it.
 pub(crate) fn always_fires(op: &Op) -> bool {
-    op.any(|inner| matches!(inner, Op::Check { fault, .. } if fault.kind.always_fires()))
+    op.prints() || op.any(|inner| matches!(inner, Op::Check { fault, .. } if fault.kind.always_fires()))
 }
 
 /// Three answers for each value.

@@ -1,11 +1,15 @@
 //! The Plan: plain data that says everything the host does in one call.
 
 use warpfold_ir::kernel::Kernel;
-use warpfold_ir::{ArrayData, Fault, Scalar, ScalarOp, ScalarType, message::MAX_SHOWN};
+use warpfold_ir::message::{Line, MAX_SHOWN};
+use warpfold_ir::{ArrayData, Fault, Scalar, ScalarOp, ScalarType};
 
 /// The `u64`s in a failure record: [`Argument::FaultBase`] plus the fault's number (0 for none), then the bits of
 /// its operands, of which an assertion may have the most.
 pub const FAILURE_WORDS: usize = 1 + MAX_SHOWN;
+
+/// The `u64`s in a slot of [`Argument::Log`]: the element's position, the line's number, then the bits of its values.
+pub const LINE_WORDS: usize = 2 + MAX_SHOWN;
 
 /// The `u32`s behind [`Argument::Counters`].
 pub const COUNTERS: usize = 2;
@@ -30,6 +34,8 @@ pub struct Plan {
     pub constants: Vec<ArrayData>,
     /// The checks that kernels make.
     pub faults: Vec<Fault<ScalarType>>,
+    /// The lines that kernels print.
+    pub lines: Vec<Line<ScalarType>>,
     /// For each step, which of the user's operations it performs and why it stores what it does.
     pub notes: Vec<String>,
 }
@@ -73,6 +79,9 @@ pub enum Argument {
     Failure,
     /// A non-zero `u64` that tells this plan's faults from those of others.
     FaultBase,
+    /// Zeroed `u64`s for one launch: a count of the lines that it prints, then slots for as many as a call may show.
+    /// The host waits for the launch, and prints them.
+    Log,
 }
 
 #[derive(Clone, Debug)]
@@ -95,6 +104,7 @@ pub enum Instr {
         holds: Register,
         fault: Fault<Register>,
     },
+    Print(Line<Register>),
     If {
         condition: Register,
         then: Vec<Instr>,
@@ -204,7 +214,7 @@ impl Instr {
                 .filter_map(|argument| if let Argument::Buffer(buffer) = argument { Some(*buffer) } else { None })
                 .collect(),
             Self::Const { .. } | Self::Compute { .. } | Self::Copy { .. } | Self::Check { .. } => vec![],
-            Self::If { .. } | Self::Repeat { .. } | Self::Fit { .. } => vec![],
+            Self::Print(_) | Self::If { .. } | Self::Repeat { .. } | Self::Fit { .. } => vec![],
         }
     }
 
@@ -215,7 +225,7 @@ impl Instr {
             Self::Read { result, .. } | Self::TryAllocate { granted: result, .. } => vec![result],
             Self::Fit { block, resident, .. } => vec![block, resident],
             Self::Check { .. } | Self::If { .. } | Self::Repeat { .. } | Self::Launch { .. } => vec![],
-            Self::Allocate { .. } | Self::Truncate { .. } | Self::Constant { .. } => vec![],
+            Self::Print(_) | Self::Allocate { .. } | Self::Truncate { .. } | Self::Constant { .. } => vec![],
             Self::Share { .. } | Self::Move { .. } | Self::Own(_) | Self::Release(_) => vec![],
         }
         .into_iter()

@@ -55,6 +55,8 @@ pub enum Work<'a> {
     /// Arranges the stores by these keys.
     Sort(&'a [Value]),
     Sequential,
+    /// Runs the body once for each index, for what it prints.
+    Print,
 }
 
 impl Step<'_> {
@@ -63,6 +65,7 @@ impl Step<'_> {
             Flow::Filter { keep } => return Work::Filter(*keep),
             Flow::Sort { keys } => return Work::Sort(keys),
             Flow::Sequential { .. } => return Work::Sequential,
+            Flow::Print => return Work::Print,
             Flow::Parallel | Flow::Segments { .. } => {}
         }
         match (&self.nest.fold, self.nest.scatters.as_slice()) {

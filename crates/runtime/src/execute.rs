@@ -4,9 +4,9 @@ use crate::arithmetic::compute;
 use crate::array::{Array, Contents};
 use crate::driver::{Access, Action, Operand};
 use crate::memory::{Kind, Memory};
-use crate::{Error, failure::Record, loaded::Loaded, queue::Course};
+use crate::{Error, failure::Record, loaded::Loaded, log, queue::Course};
 use std::sync::{Arc, atomic::Ordering::Relaxed};
-use warpfold_ir::{Scalar, interpret::Datum};
+use warpfold_ir::{Scalar, interpret::Datum, message::Log};
 use warpfold_plan::occupancy::Fit;
 use warpfold_plan::{Argument, Buffer, Effort, Instr, Register, Slot};
 
@@ -21,6 +21,7 @@ impl Loaded {
             buffers: vec![None; self.plan.buffers.len()],
             inherited: vec![],
             own: None,
+            log: Log::default(),
         };
         self.plan.params.iter().zip(arguments).for_each(|(&slot, argument)| call.receive(slot, argument));
         call.run(&self.plan.code)?;
@@ -46,6 +47,7 @@ struct Call<'a> {
     /// Whether the host has found that nothing so far has failed.
     is_checked: bool,
     course: Course,
+    log: Log,
 }
 
 impl Call<'_> {
@@ -113,6 +115,7 @@ impl Call<'_> {
             Instr::Const { .. } | Instr::Copy { .. } | Instr::Compute { .. } => unreachable!("`run` does arithmetic"),
             Instr::Check { holds, .. } if self.registers[holds.0].is_true() => {}
             Instr::Check { fault, .. } => return Err(Error::Failed(fault.map(|operand| self.registers[operand.0]))),
+            Instr::Print(line) => self.log.print(line, |value| self.registers[value.0]),
             Instr::If { condition, then, otherwise } => {
                 self.run(if self.registers[condition.0].is_true() { then } else { otherwise })?
             }
@@ -209,6 +212,7 @@ impl Call<'_> {
         let Loaded { plan, device, faults, .. } = self.loaded;
         let compiled = self.loaded.kernel(kernel)?;
         let record = if arguments.contains(&Argument::Failure) { Some(self.own_record()?) } else { None };
+        let lines = arguments.contains(&Argument::Log).then(|| log::allocate(device)).transpose()?;
         let [grid, block] =
             [grid, block].map(|size| u32::try_from(self.size(size)).expect("skeletons cap their grids"));
         let shared_bytes = self.shared_bytes(kernel, arguments, block);
@@ -222,11 +226,13 @@ impl Call<'_> {
             Argument::Counters => Operand::Counters,
             Argument::Failure => Operand::Memory(&record.as_ref().expect("it was just made").memory, Access::Report),
             Argument::FaultBase => Operand::Scalar(faults.base.into()),
+            Argument::Log => Operand::Memory(lines.as_ref().expect("it was just made"), access),
         };
         let operands: Vec<_> = arguments.iter().zip(&compiled.accesses).map(operand).collect();
         let action = Action::Launch { module: compiled.module.clone(), grid, block, shared_bytes };
         device.submit(&mut self.course, action, &operands, ticks)?;
         device.launches.fetch_add(1, Relaxed);
+        lines.iter().try_for_each(|lines| log::drain(lines, &plan.lines, &mut self.log))?;
         if let Some(record) = record {
             self.is_checked = device.is_synchronous;
             if device.is_synchronous {

@@ -13,6 +13,7 @@ mod error;
 mod execute;
 mod failure;
 mod loaded;
+mod log;
 mod memory;
 mod pool;
 mod queue;

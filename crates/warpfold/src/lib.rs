@@ -92,7 +92,7 @@ pub mod prelude {
     pub use crate::{Buffer, Device, Function, Program};
     pub use crate::{Complex, ComplexExp, ComplexSum, bf16, f16};
     pub use crate::{Element, Float, Integer, Lift, Number, Operand, ToTensor, Value};
-    pub use crate::{cond, for_loop, lit, span, stack, strided, val, while_loop};
+    pub use crate::{cond, debug_print, for_loop, lit, span, stack, strided, val, while_loop};
 }
 
 /// What the macros expand to. None of it is public API.
@@ -100,8 +100,9 @@ pub mod prelude {
 pub mod __private {
     pub use crate::derive::{Fieldless, support as derive};
     pub use crate::element::{Layout, Record};
-    pub use crate::message::{FromHost, Message, Shown, check};
+    pub use crate::message::{FromHost, Message, Shown, check, debug, print};
     pub use crate::value::Stage;
+    pub use warpfold_ir::message::capture;
     pub use warpfold_macros::message;
 }
 

@@ -44,7 +44,7 @@ fn line_len(step: &Step) -> usize {
     LINE_BYTES / step.nest.stores.iter().map(|store| step.types.element(store.value).size()).min().unwrap_or(1)
 }
 
-fn by_chunks(task: &Task, access: Access) -> Result<(), Unsupported> {
+pub(crate) fn by_chunks(task: &Task, access: Access) -> Result<(), Unsupported> {
     let chunk = task.chunk();
     let kernel = task.kernel("map", |walker| {
         let job = walker.job;

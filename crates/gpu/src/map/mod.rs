@@ -9,7 +9,7 @@ mod transpose;
 
 use crate::patches::{self, Patches};
 use crate::{MAX_GRID, Task, sweep::Sweep};
-use warpfold_ir::kernel::Access;
+use warpfold_ir::kernel::{Access, BlockShape, WARP};
 use warpfold_lower::{Crossing, Traits};
 use warpfold_plan::Unsupported;
 
@@ -37,6 +37,13 @@ fn by_sweep(task: &Task, sweep: Sweep) -> Result<(), Unsupported> {
     let tiles = task.size.div_ceil(kernel.block * sweep.per_thread());
     let most = if needs_workspace { kernel.resident } else { task.host.constant(MAX_GRID) };
     kernel.launch(if loops { tiles.min(most) } else { tiles });
+    Ok(())
+}
+
+pub(crate) fn print(task: &Task) -> Result<(), Unsupported> {
+    let shape = BlockShape { sizes: vec![WARP], resident: None };
+    let kernel = task.kernel("print", shape, |job| Sweep::SINGLE.run(job, |packs| job.sink(packs, Access::Plain)))?;
+    kernel.launch(task.size.div_ceil(kernel.block).min(kernel.resident));
     Ok(())
 }
 

@@ -88,9 +88,11 @@ impl Checker<'_> {
             }
             Op::Check { result, token, holds, fault } => {
                 self.expect(Type::Scalar(Bool), [result, token, holds]);
-                for &value in fault.operands() {
-                    self.require(!self.types.is_array(value), value, "is reported but is no scalar");
-                }
+                fault.operands().for_each(|&value| self.reported(value));
+            }
+            Op::Print { token, line } => {
+                self.expect(Type::Scalar(Bool), [token]);
+                line.values.iter().for_each(|&value| self.reported(value));
             }
             Op::Load(load) => {
                 self.indexing(load.token, &load.shape, &load.index);
@@ -114,6 +116,10 @@ impl Checker<'_> {
             }
             Op::Nest(nest) => self.nest(nest),
         }
+    }
+
+    fn reported(&mut self, value: Value) {
+        self.require(!self.types.is_array(value), value, "is reported but is no scalar");
     }
 
     fn nest(&mut self, nest: &Nest) {
@@ -156,6 +162,9 @@ impl Checker<'_> {
         self.require(is_parallel || is_plain, owner, "guards a scan or a scatter that is not parallel");
         match &nest.flow {
             Flow::Parallel => {}
+            Flow::Print => {
+                self.require(nest.fold.is_none() && !nest.makes_arrays(), owner, "guards prints with results")
+            }
             Flow::Filter { keep } => {
                 self.expect(Type::Scalar(Bool), [keep]);
                 self.require(nest.fold.is_some(), owner, "guards a filter that does not count");

@@ -5,7 +5,7 @@
 //!
 //! **Tokens** are `Bool` values that mean "it is safe to go on". Each block binds one, and a check gives one. Whatever
 //! could go wrong consumes one, and does nothing when it is false: a load gives zero, a check stays silent, and a
-//! branch, loop or nest is skipped. So any operation may move to wherever its operands are defined.
+//! branch, loop or nest is skipped. So any operation but a print may move to wherever its operands are defined.
 
 mod build;
 mod check;
@@ -20,7 +20,7 @@ pub use contract::contract;
 pub use nest::{Combiner, Flow, Fold, Nest, Scan, Scatter, Stack, Storage, Store};
 pub use walk::Part;
 
-use crate::{ArrayData, Fault, Origin, Scalar, ScalarOp, ScalarType};
+use crate::{ArrayData, Fault, Origin, Scalar, ScalarOp, ScalarType, message::Line};
 
 /// Names a scalar or an array of one [`Graph`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -117,6 +117,11 @@ pub enum Op {
         token: Value,
         holds: Value,
         fault: Box<Fault<Value>>,
+    },
+    /// Prints if `token` is true. Unlike all else it has an effect, so it stays where it is, as does whatever holds it.
+    Print {
+        token: Value,
+        line: Box<Line<Value>>,
     },
     Load(Load),
     If(Box<If>),

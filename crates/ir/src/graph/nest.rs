@@ -46,6 +46,8 @@ pub enum Flow {
         end: Value,
         len: Value,
     },
+    /// Parallel, with no fold and no sinks: it is there for what it prints, so each index must run exactly once.
+    Print,
 }
 
 /// Fills a new array of `total` elements with an array from each index: its `len` elements go to `start`.
@@ -237,6 +239,10 @@ impl Scatter {
 }
 
 impl Combiner {
+    pub fn prints(&self) -> bool {
+        self.block.ops.iter().any(Op::prints)
+    }
+
     /// Whether the order of its operands is known not to matter.
     pub fn may_reorder(&self) -> bool {
         self.commutes || self.fieldwise().is_some()

@@ -63,6 +63,7 @@ impl Printer {
             Op::Check { token, holds, fault, .. } => {
                 line(format!("check {:?} {}{}", fault.kind, self.name(*holds), under(token)));
             }
+            Op::Print { token, line } => self.line(depth, format!("print {}{}", self.list(&line.values), under(token))),
             Op::Load(load) => {
                 let (array, index, shape) = (self.name(load.array), self.list(&load.index), self.list(&load.shape));
                 line(format!("{array}[{index}] of [{shape}]{}", under(&load.token)));
@@ -106,6 +107,7 @@ impl Printer {
     fn flow(&self, depth: usize, nest: &Nest) {
         let text = match &nest.flow {
             Flow::Parallel => return,
+            Flow::Print => "only to print".into(),
             Flow::Filter { keep } => format!("keep if {}", self.name(*keep)),
             Flow::Sort { keys } => format!("sort by {}", self.list(keys)),
             Flow::Sequential { carried } => {

@@ -4,7 +4,7 @@ use super::{
     Block, Carried, Combiner, Flow, Fold, Graph, If, Load, Loop, Merge, Nest, Op, Repeat, Scan, Scatter, Stack, Store,
     Value,
 };
-use crate::{Fault, Origin};
+use crate::{Fault, Origin, message::Line};
 use rustc_hash::FxHashSet;
 
 /// One part of an operation. `V` and `L` refer to a value and to a list of operations.
@@ -64,6 +64,10 @@ macro_rules! parts {
                     let Fault { kind: _, origin: _, values, against } = &$($mutable)? **fault;
                     all!(Use, [token, holds].into_iter().chain(values).chain(against));
                     return see(Part::Define(result));
+                }
+                Op::Print { token, line } => {
+                    let Line { origin: _, template: _, values } = &$($mutable)? **line;
+                    return all!(Use, [token].into_iter().chain(values));
                 }
                 Op::Load(Load { result, token, array, shape, index }) => {
                     all!(Use, [token, array].into_iter().chain(shape).chain(index));
@@ -141,7 +145,7 @@ macro_rules! parts {
                     }
                     let mut states = Vec::new();
                     match flow {
-                        Flow::Parallel => {}
+                        Flow::Parallel | Flow::Print => {}
                         Flow::Filter { keep } => later.push(keep),
                         Flow::Sort { keys } => later.extend(keys),
                         Flow::Sequential { carried } => {
@@ -200,6 +204,7 @@ impl Op {
         match self {
             Op::Const { .. } | Op::ConstArray { .. } | Op::Scalar { .. } | Op::Load(_) => None,
             Op::Check { fault, .. } => Some(&fault.origin),
+            Op::Print { line, .. } => Some(&line.origin),
             Op::If(branch) => Some(&branch.origin),
             Op::Loop(repeated) => Some(&repeated.origin),
             Op::Nest(nest) => nest.origins.last(),
@@ -213,7 +218,7 @@ impl Op {
             cost += match op {
                 Op::Const { .. } | Op::ConstArray { .. } => 0,
                 Op::Scalar { op, .. } => op.cost(),
-                Op::Check { .. } | Op::Load(_) | Op::If(_) => 1,
+                Op::Check { .. } | Op::Print { .. } | Op::Load(_) | Op::If(_) => 1,
                 Op::Loop(_) | Op::Nest(_) => 1000,
             }
         });
@@ -253,6 +258,11 @@ impl Op {
         let mut found = false;
         self.walk(&mut |op| found |= test(op));
         found
+    }
+
+    /// Whether it is or holds a print.
+    pub fn prints(&self) -> bool {
+        self.any(|op| matches!(op, Op::Print { .. }))
     }
 
     /// The values from outside that this operation uses, each once, in the order of first use.

@@ -5,7 +5,7 @@
 mod nest;
 
 use crate::graph::{Block, Graph, If, Loop, Op, Repeat, Type, Value};
-use crate::{ArrayData, Failure, Scalar};
+use crate::{ArrayData, Failure, Scalar, message::Log};
 
 /// An argument or a result, with arrays held as `A`.
 #[derive(Clone, Debug, PartialEq)]
@@ -34,7 +34,8 @@ type Outcome<T = ()> = Result<T, Box<Stop>>;
 
 /// Runs `graph` on one argument for each of its parameters.
 pub fn interpret(graph: &Graph, arguments: Vec<Datum>) -> Outcome<Vec<Datum>> {
-    let mut machine = Machine { graph, values: vec![Datum::Scalar(false.into()); graph.types.count()] };
+    let mut machine =
+        Machine { graph, values: vec![Datum::Scalar(false.into()); graph.types.count()], log: Log::default() };
     machine.assign(graph.params.iter().copied(), arguments);
     machine.block(&graph.body)?;
     Ok(machine.data(graph.results.iter().copied()))
@@ -43,6 +44,7 @@ pub fn interpret(graph: &Graph, arguments: Vec<Datum>) -> Outcome<Vec<Datum>> {
 struct Machine<'a> {
     graph: &'a Graph,
     values: Vec<Datum>,
+    log: Log,
 }
 
 impl Machine<'_> {
@@ -114,6 +116,9 @@ impl Machine<'_> {
                 }
                 self.set(*result, reached);
             }
+            Op::Print { token, line } if self.scalar(*token).is_true() => {
+                self.log.print(&line.map(|&value| self.scalar(value)), |&scalar| scalar)
+            }
             Op::Load(load) if self.scalar(load.token).is_true() => {
                 let position = self.position(&load.shape, &load.index);
                 let element = self.array(load.array).get(position);
@@ -121,7 +126,7 @@ impl Machine<'_> {
             }
             Op::If(branch) if self.scalar(branch.token).is_true() => self.branch(branch)?,
             Op::Nest(nest) if self.scalar(nest.token).is_true() => self.nest(nest)?,
-            Op::Load(_) | Op::If(_) | Op::Nest(_) => self.clear(&op.results()),
+            Op::Print { .. } | Op::Load(_) | Op::If(_) | Op::Nest(_) => self.clear(&op.results()),
             Op::Loop(repeated) => self.repeat(repeated)?,
         }
         Ok(())

@@ -169,7 +169,7 @@ impl Fuser<'_> {
 fn token_of(op: &mut Op) -> Option<&mut Value> {
     match op {
         Op::Const { .. } | Op::ConstArray { .. } | Op::Scalar { .. } => None,
-        Op::Check { token, .. } | Op::Load(Load { token, .. }) => Some(token),
+        Op::Check { token, .. } | Op::Print { token, .. } | Op::Load(Load { token, .. }) => Some(token),
         Op::If(branch) => Some(&mut branch.token),
         Op::Loop(repeated) => Some(&mut repeated.token),
         Op::Nest(nest) => Some(&mut nest.token),

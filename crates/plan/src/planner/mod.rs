@@ -188,6 +188,10 @@ impl<'a> Planner<'a> {
                 // A failure on the host ends the call, so past the check its token is as good as the one before.
                 self.homes[result.index()] = Some(self.home(*token));
             }
+            Op::Print { token, line } => {
+                let (token, line) = (self.on_host(*token), line.map(|&value| self.on_host(value).register));
+                self.host.when(token, || self.host.push(Instr::Print(line)));
+            }
             Op::Load(load) => self.load(load),
             Op::If(branch) => self.branch(branch)?,
             Op::Loop(repeated) => self.repeat(repeated)?,

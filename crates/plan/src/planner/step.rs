@@ -82,7 +82,7 @@ impl<'a> Planner<'a> {
         ops.iter().for_each(|op| op.walk(&mut |inner| origins.extend(inner.origin().cloned())));
         origins.truncate(1);
         let results: Vec<_> = ops.iter().flat_map(|op| op.results()).collect();
-        // A loop that is kept only for its shape checks has no result to report them, so the host waits for a token.
+        // A loop that is kept only for its checks or prints has no result to report them, so the host waits for a token.
         let awaited = results.is_empty().then(|| self.new_token());
         let values: Vec<_> = results.into_iter().chain(awaited).collect();
         let cells = self.store_cells(origins, ops, &values)?;

@@ -85,7 +85,8 @@ macro_rules! __element {
             #[automatically_derived]
             impl<$($generics)*> ::core::fmt::Debug for $Twin where $($bounds)* {
                 fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
-                    ::core::write!(f, "Exp<{}>", ::core::any::type_name::<$Host>())
+                    $crate::__private::debug(*self, f)
+                        .unwrap_or_else(|| ::core::write!(f, "Exp<{}>", ::core::any::type_name::<$Host>()))
                 }
             }
 

@@ -3,10 +3,11 @@
 //! Rust's formatter writes a message while tracing. Each staged value that it meets adds a hole to the draft instead
 //! of text, with the options in force there. So host values, and whatever holds staged ones, print as they always do.
 
+mod print;
 mod shown;
 
-pub(crate) use shown::debug;
-pub use shown::{FromHost, Shown};
+pub use print::print;
+pub use shown::{FromHost, Shown, debug};
 
 use crate::Val;
 use crate::trace::{Id, Site};

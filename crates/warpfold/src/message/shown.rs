@@ -3,10 +3,10 @@
 use super::{Message, edit, refuse};
 use crate::element::{Layout, Record};
 use crate::trace::Id;
-use crate::{Element, Lift, Value};
+use crate::{Element, Lift, Val, Value};
 use std::{fmt, marker::PhantomData, mem};
-use warpfold_ir::ScalarType;
 use warpfold_ir::message::{Meaning, Notation, Piece, Style, Template};
+use warpfold_ir::{Half, ScalarType};
 
 /// An argument of a message. Its own `in_message` applies if it is staged, and otherwise that of [`FromHost`].
 pub struct Shown<'a, T: ?Sized, Depth>(&'a T, PhantomData<Depth>);
@@ -82,13 +82,25 @@ macro_rules! notations {
 notations!(Display, Debug, LowerExp, UpperExp, LowerHex, UpperHex, Octal, Binary);
 
 /// For the `Debug` of a staged element, which a host value such as a `Vec` may hold. `None` outside a message.
-pub(crate) fn debug<V: Value + Lift>(value: V, f: &mut fmt::Formatter<'_>) -> Option<fmt::Result> {
+pub fn debug<V: Value + Lift>(value: V, f: &mut fmt::Formatter<'_>) -> Option<fmt::Result> {
     write(value, Notation::Debug, f)
 }
 
 fn write<V: Value + Lift>(value: V, notation: Notation, f: &mut fmt::Formatter<'_>) -> Option<fmt::Result> {
     let ids = edit(|draft| draft.site)?.flatten(value);
     Some(Part { layout: &V::Element::layout(), ids: &ids }.write(notation, f))
+}
+
+/// Adds what `write` does to the message, to be shown only if `flag` is true.
+pub(super) fn when(
+    flag: Val<bool>,
+    f: &mut fmt::Formatter<'_>,
+    write: impl FnOnce(&mut fmt::Formatter<'_>) -> fmt::Result,
+) -> fmt::Result {
+    let tag = edit(|draft| draft.site).ok_or(fmt::Error)?.flatten(flag)[0];
+    let arms = vec![Template::default(), aside(|| write(f))?];
+    add(|draft| Piece::Choice { tag: draft.place(tag), arms });
+    Ok(())
 }
 
 struct Part<'a> {
@@ -146,7 +158,12 @@ fn record<'a>(Record { name, fields }: &'a Record, ids: &mut &'a [Id], f: &mut f
 }
 
 fn hole(id: Id, name: &str, stored: ScalarType, mut notation: Notation, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-    let meaning = if name == "char" { Meaning::Char } else { Meaning::Itself };
+    let meaning = match name {
+        "char" => Meaning::Char,
+        "f16" => Meaning::Half(Half::F16),
+        "bf16" => Meaning::Half(Half::Bf16),
+        _ => Meaning::Itself,
+    };
     let is_integer = meaning == Meaning::Itself && stored.is_integer();
     let suits = match notation {
         Notation::Display | Notation::Debug => true,

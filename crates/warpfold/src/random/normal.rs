@@ -3,7 +3,7 @@
 use crate::{Float, Integer, Val, lit};
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, PI};
 
-/// A normal number from two random integers as wide as `T`, an unsigned and a signed one, converted to `T`.
+/// A normal `f32` or `f64` from two random integers as wide as `T`, an unsigned and a signed one, converted to `T`.
 pub(super) fn from_bits<T: Float>(radius: Val<T>, angle: Val<T>) -> Val<T> {
     let unit = lit::<T>(1.0 / (1u128 << T::Bits::BITS) as f64);
     (ln((radius + lit(0.5)) * unit) * lit(-2.0)).sqrt() * sin_pi(angle * unit)

@@ -22,6 +22,7 @@ mod loans;
 mod loops;
 mod messages;
 mod npy;
+mod prints;
 mod published;
 mod random;
 mod rng;

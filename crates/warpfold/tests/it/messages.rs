@@ -2,6 +2,7 @@
 
 use crate::trial::Trial;
 use crate::{Outcome, on_every_device};
+use half::{bf16, f16};
 use warpfold::__private::{check, message};
 use warpfold::Error;
 use warpfold::prelude::*;
@@ -63,6 +64,34 @@ fn compounds_show_their_fields() -> Outcome {
         |x| "{x:?} {x:#?} {x:5.1?} {x:02x?} {:#?} {:?}",
         vec![(x.0, "host")],
         (Some(x.1), 2.5)
+    );
+    Ok(())
+}
+
+#[derive(Clone, Copy, Debug, Element)]
+struct Body {
+    mass: (f16, bf16),
+    shape: Shape,
+}
+
+#[derive(Clone, Copy, Debug, Element)]
+enum Shape {
+    Point,
+    Ball(f32),
+    Brick { sides: [u8; 2], solid: bool },
+}
+
+#[test]
+fn derived_elements_read_as_a_derived_debug() -> Outcome {
+    let mass = (f16::from_f32(0.1), bf16::from_f32(-3e20));
+    let shapes = [Shape::Point, Shape::Ball(2.5), Shape::Brick { sides: [1, 2], solid: true }];
+    shows_as_rust!(
+        Body,
+        shapes.map(|shape| Body { mass, shape }),
+        |body| "{body:?} {body:#6?} {:#?} {:8.3} {:e}",
+        vec![body.shape],
+        body.mass.0,
+        body.mass.1
     );
     Ok(())
 }

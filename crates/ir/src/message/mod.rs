@@ -1,10 +1,30 @@
 //! A message as plain data: text, with holes for the scalars that a device sees. The host fills them as Rust would.
 
-use crate::{Scalar, ScalarType};
+mod log;
+
+pub use log::{Log, MAX_LINES, capture};
+
+use crate::{Half, Origin, Scalar, ScalarOp, ScalarType};
 use std::fmt::{self, Debug, Display, LowerExp, UpperExp};
+use std::sync::Arc;
 
 /// The most scalars that one message may show.
 pub const MAX_SHOWN: usize = 64;
+
+/// What a program prints, with scalars named by `V`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Line<V> {
+    pub origin: Origin,
+    pub template: Arc<Template>,
+    pub values: Vec<V>,
+}
+
+impl<V> Line<V> {
+    pub fn map<U>(&self, convert: impl FnMut(&V) -> U) -> Line<U> {
+        let values = self.values.iter().map(convert).collect();
+        Line { origin: self.origin.clone(), template: self.template.clone(), values }
+    }
+}
 
 /// Its pieces name values by their places in a list that goes with it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -30,6 +50,7 @@ pub enum Piece {
 pub enum Meaning {
     Itself,
     Char,
+    Half(Half),
 }
 
 /// Named after Rust's formatting traits.
@@ -95,6 +116,7 @@ impl Style {
                     _ => self.pad(self.bare(letter), fmt::Alignment::Left),
                 };
             }
+            (Meaning::Half(half), ..) => return self.show(ScalarOp::Widen(half).eval(&[value]), Meaning::Itself),
             (_, ScalarType::Bool, _) => return self.pad(self.bare(value.is_true()), fmt::Alignment::Left),
             (_, ScalarType::F32, _) => self.decimal(value.float() as f32),
             (_, ScalarType::F64, _) => self.decimal(value.float()),
