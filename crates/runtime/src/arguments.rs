@@ -20,10 +20,12 @@ pub struct Arguments<'a> {
 }
 
 impl<'a> Arguments<'a> {
+    #[inline]
     pub fn new(engine: &'a Engine) -> Self {
         Self { engine, data: Vec::with_capacity(USUAL_SLOTS) }
     }
 
+    #[inline]
     pub fn push(&mut self, datum: Datum<Array>) {
         self.data.push(datum);
     }

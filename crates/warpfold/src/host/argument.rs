@@ -94,8 +94,9 @@ impl<T: Element, const D: usize> Argument<Tensor<T, D>> for Buffer<T, D> {
 
 impl<T: Element, const D: usize> Argument<Tensor<T, D>> for &Buffer<T, D> {
     fn push_data(buffer: &mut Self, call: &mut Call) -> Result<(), Error> {
-        call.check_owner(buffer.fields()?)?;
-        call.buffer(&buffer.shape(), buffer.fields()?.iter().cloned());
+        let fields = buffer.fields()?;
+        call.check_owner(fields)?;
+        call.buffer(&buffer.shape(), fields.iter().cloned());
         Ok(())
     }
 }
