@@ -29,7 +29,7 @@ fn an_array_of_any_layout_or_owner_is_an_argument() -> Outcome {
             assert_eq!(next.run(view)?.to_array()?, expected);
             assert_eq!(next.run(reference)?.to_array()?, expected);
             assert_eq!(next.run(view.to_owned())?.to_array()?, expected);
-            assert_eq!(next.run(&view.to_shared())?.to_array()?, expected);
+            assert_eq!(next.run(view.to_shared())?.to_array()?, expected);
             assert_eq!(next.run(CowArray::from(view))?.to_array()?, expected);
             assert_eq!(next.run(view.into_dyn())?.to_array()?, expected);
         }
@@ -86,6 +86,9 @@ fn a_buffer_is_copied_to_a_slice_or_a_view() -> Outcome {
         let mut letters = ['-'; 3];
         device.upload(&['é', 'z'])?.copy_to(&mut letters[1..])?;
         assert_eq!(letters, ['-', 'é', 'z']);
+        let mut halves = [f16::ZERO; 2];
+        device.upload(&[f16::ONE, f16::MAX])?.copy_to(&mut halves)?;
+        assert_eq!(halves, [f16::ONE, f16::MAX]);
 
         let (buffer, mut wide) = (device.upload(&m)?, Array2::zeros((3, 8)));
         for mut array in [Array2::zeros((3, 4)), Array2::zeros((3, 4).f())] {
