@@ -16,6 +16,7 @@ mod sort;
 mod walk;
 
 use walk::Walker;
+use warpfold_ir::graph::Op;
 use warpfold_ir::kernel::{Access, BlockShape};
 use warpfold_kernel::c;
 use warpfold_lower::{Draft, Lines, Ready, Segments, Style, Traits, make_room};
@@ -40,7 +41,7 @@ impl Target for Cpu {
             Work::Scan => scan::schedule(&task),
             Work::Scatter(scatter) => scatter::schedule(&task, scatter),
             Work::Sequential => task.run_alone(),
-            Work::Print => map::by_chunks(&task, Access::Plain),
+            Work::Visit => map::by_chunks(&task, Access::Plain),
             Work::Sort(keys) => sort::schedule(&task, keys),
             Work::ScanAlong(axis) => lines::schedule(&task, Lines::scanned(step, host, axis)),
             Work::Filter(keep) => {
@@ -79,7 +80,8 @@ impl<'h> Task<'h> {
             })
         };
         if nest.extents.is_empty()
-            || matches!(self.step.work(), Work::Sequential | Work::Print)
+            || matches!(self.step.work(), Work::Sequential)
+            || nest.ops().any(Op::prints)
             || [&nest.body, nest.sink_block()].iter().any(|block| Traits::with_combiners(nest, block).needs_workspace)
         {
             return Ok(draft(1)?.fit(self.tuning));

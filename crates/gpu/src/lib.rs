@@ -41,7 +41,7 @@ impl Target for Gpu {
             Work::Scan => scan::schedule(&task),
             Work::Scatter(scatter) => scatter::schedule(&task, scatter),
             Work::Sequential => task.run_alone(),
-            Work::Print => map::print(&task),
+            Work::Visit => map::visit(&task),
             Work::Sort(keys) => sort::schedule(&task, keys),
             Work::ScanAlong(axis) => lines::schedule(&task, Lines::scanned(step, host, axis)),
             Work::Filter(keep) => {

@@ -34,7 +34,7 @@ impl<'k> Job<'_, 'k> {
         k.when(!self.has_failed(), || {
             let slot = log.atomic_combine(BinaryOp::Add, 0, 1);
             k.when(slot.lt(MAX_LINES), || {
-                let position = self.position.get().expect("only an element prints").cast(U64);
+                let position = self.position.get().map_or(k.constant(0u64), |position| position.cast(U64));
                 let head = [position, k.constant(number as u64)];
                 let words = head.into_iter().chain(line.values.iter().map(|&value| self.word(value)));
                 words.enumerate().for_each(|(offset, word)| log.store(slot * LINE_WORDS + (1 + offset), word));

@@ -5,13 +5,13 @@
 mod fuse_consumers;
 mod fuse_producers;
 mod hoist;
+mod keep_effects;
 mod lift_sizes;
 mod prove_bounds;
 mod prune;
 mod read_first;
 mod simplify;
 mod sizes;
-mod split_prints;
 
 use warpfold_ir::graph::Graph;
 
@@ -21,11 +21,11 @@ const MAX_KERNEL_OPS: usize = 1500;
 type Pass = fn(&mut Graph);
 
 const PASSES: &[(&str, Pass)] = &[
-    ("split-prints", split_prints::run), // first: the others take the nests that give results to be pure
     ("simplify", simplify::run),
-    ("prune", prune::run), // before hoisting, which must not lift the checks of dead code
-    ("hoist", hoist::run), // before fusion, which would bury invariant arrays in their readers
-    ("prune", prune::run), // fusion counts readers, so none may be dead
+    ("keep-effects", keep_effects::run), // before anything is pruned, moved or fused
+    ("prune", prune::run),               // before hoisting, which must not lift the checks of dead code
+    ("hoist", hoist::run),               // before fusion, which would bury invariant arrays in their readers
+    ("prune", prune::run),               // fusion counts readers, so none may be dead
     ("fuse-producers", fuse_producers::run),
     ("simplify", simplify::run),
     ("prove-bounds", prove_bounds::run), // after fusion, when each index meets its extent

@@ -1,22 +1,12 @@
 //! Removes what no result needs: operations, and single fields of folds, scatters, branches and loops.
 //!
 //! A shape check stays for as long as the nest that holds it does, and at the outermost level for ever. So does a
-//! print, with all that holds it.
+//! nest that only visits, and a sequential one that asserts. A print always stays, with all that holds it.
 
 use warpfold_ir::graph::{Carried, Combiner, Flow, Graph, Nest, Op, Part, Repeat, Storage, Value};
 
 pub(crate) fn run(graph: &mut Graph) {
-    let root = graph.body.token;
-    let mut needs = Needs { root, of: vec![Vec::new(); graph.types.count()] };
-    needs.list(&graph.body.ops, root, root);
-    let mut live = Live(vec![false; graph.types.count()]);
-    let mut pending: Vec<_> = graph.results.iter().copied().chain([root]).collect();
-    while let Some(value) = pending.pop() {
-        if !std::mem::replace(&mut live.0[value.index()], true) {
-            pending.append(&mut needs.of[value.index()]);
-        }
-    }
-    live.sweep(&mut graph.body.ops);
+    Live::of(graph).sweep(&mut graph.body.ops);
 }
 
 /// The value whose liveness is that of the operation itself, unless that always lives.
@@ -73,7 +63,11 @@ impl Needs {
                     self.add(own, [&repeated.token, limit]);
                     self.carried(&repeated.carried);
                 }
-                Op::Nest(nest) => self.nest(nest),
+                Op::Nest(nest) => {
+                    let asserts_in_order = matches!(nest.flow, Flow::Sequential { .. }) && op.asserts();
+                    self.add(keeper, (matches!(nest.flow, Flow::Visit) || asserts_in_order).then_some(&own));
+                    self.nest(nest);
+                }
             }
         }
     }
@@ -100,7 +94,7 @@ impl Needs {
             self.add(stack.result, [&stack.total, &stack.token, &stack.array, &stack.start, &stack.len]);
         }
         match &nest.flow {
-            Flow::Parallel | Flow::Print => {}
+            Flow::Parallel | Flow::Visit => {}
             Flow::Filter { keep } => {
                 let count = nest.totals().next().expect("a filter counts");
                 nest.stores.iter().for_each(|store| self.add(store.result, [keep, &count]));
@@ -130,10 +124,24 @@ impl Needs {
     }
 }
 
-struct Live(Vec<bool>);
+pub(crate) struct Live(Vec<bool>);
 
 impl Live {
-    fn has(&self, value: Value) -> bool {
+    pub fn of(graph: &Graph) -> Self {
+        let root = graph.body.token;
+        let mut needs = Needs { root, of: vec![Vec::new(); graph.types.count()] };
+        needs.list(&graph.body.ops, root, root);
+        let mut live = Self(vec![false; graph.types.count()]);
+        let mut pending: Vec<_> = graph.results.iter().copied().chain([root]).collect();
+        while let Some(value) = pending.pop() {
+            if !std::mem::replace(&mut live.0[value.index()], true) {
+                pending.append(&mut needs.of[value.index()]);
+            }
+        }
+        live
+    }
+
+    pub fn has(&self, value: Value) -> bool {
         self.0[value.index()]
     }
 
@@ -188,7 +196,7 @@ impl Live {
         match &mut nest.flow {
             Flow::Filter { .. } if !makes_arrays => nest.flow = Flow::Parallel,
             Flow::Sequential { carried } => carried.retain(|field| self.has(field.state)),
-            Flow::Parallel | Flow::Filter { .. } | Flow::Sort { .. } | Flow::Segments { .. } | Flow::Print => {}
+            Flow::Parallel | Flow::Filter { .. } | Flow::Sort { .. } | Flow::Segments { .. } | Flow::Visit => {}
         }
         let Some(fold) = &mut nest.fold else { return };
         let lists =

@@ -26,8 +26,8 @@ pub(crate) fn note(step: &Step, mut kernels: Vec<String>) -> String {
         let fields: Vec<_> = step.nest.stores.iter().map(|store| step.types.element(store.value).name()).collect();
         line(format_args!("stores an array of ({}), because {}", fields.join(", "), reason(step.nest.storage)));
     }
-    if matches!(step.work(), crate::Work::Print) {
-        line(format_args!("only prints"));
+    if matches!(step.work(), crate::Work::Visit) {
+        line(format_args!("only prints or asserts"));
     }
     if !step.nest.scatters.is_empty() {
         line(format_args!("updates its destination in place, or a copy if anything else still holds it"));

@@ -55,8 +55,8 @@ pub enum Work<'a> {
     /// Arranges the stores by these keys.
     Sort(&'a [Value]),
     Sequential,
-    /// Runs the body once for each index, for what it prints.
-    Print,
+    /// Runs the body once for each index, for what it prints or asserts.
+    Visit,
 }
 
 impl Step<'_> {
@@ -65,7 +65,7 @@ impl Step<'_> {
             Flow::Filter { keep } => return Work::Filter(*keep),
             Flow::Sort { keys } => return Work::Sort(keys),
             Flow::Sequential { .. } => return Work::Sequential,
-            Flow::Print => return Work::Print,
+            Flow::Visit => return Work::Visit,
             Flow::Parallel | Flow::Segments { .. } => {}
         }
         match (&self.nest.fold, self.nest.scatters.as_slice()) {

@@ -26,6 +26,10 @@ impl Loaded {
         self.plan.params.iter().zip(arguments).for_each(|(&slot, argument)| call.receive(slot, argument));
         call.run(&self.plan.code)?;
         let failure = call.doubt()?;
+        // With no array to carry it, a failure must be reported now.
+        if call.own.is_some() && self.plan.results.iter().all(|slot| matches!(slot, Slot::Register(_))) {
+            failure.iter().try_for_each(|record| report(record))?;
+        }
         let result = |&slot: &Slot| match slot {
             Slot::Register(register) => Datum::Scalar(call.registers[register.0]),
             Slot::Buffer(buffer) => {

@@ -9,7 +9,7 @@ mod transpose;
 
 use crate::patches::{self, Patches};
 use crate::{MAX_GRID, Task, sweep::Sweep};
-use warpfold_ir::kernel::{Access, BlockShape, WARP};
+use warpfold_ir::kernel::Access;
 use warpfold_lower::{Crossing, Traits};
 use warpfold_plan::Unsupported;
 
@@ -40,11 +40,8 @@ fn by_sweep(task: &Task, sweep: Sweep) -> Result<(), Unsupported> {
     Ok(())
 }
 
-pub(crate) fn print(task: &Task) -> Result<(), Unsupported> {
-    let shape = BlockShape { sizes: vec![WARP], resident: None };
-    let kernel = task.kernel("print", shape, |job| Sweep::SINGLE.run(job, |packs| job.sink(packs, Access::Plain)))?;
-    kernel.launch(task.size.div_ceil(kernel.block).min(kernel.resident));
-    Ok(())
+pub(crate) fn visit(task: &Task) -> Result<(), Unsupported> {
+    if task.step.nest.extents.is_empty() { task.run_alone() } else { by_sweep(task, Sweep::SINGLE) }
 }
 
 fn by_patches<'h>(task: &Task<'h>, patches: &Patches<'_, 'h>) -> Result<(), Unsupported> {

@@ -162,8 +162,8 @@ impl Checker<'_> {
         self.require(is_parallel || is_plain, owner, "guards a scan or a scatter that is not parallel");
         match &nest.flow {
             Flow::Parallel => {}
-            Flow::Print => {
-                self.require(nest.fold.is_none() && !nest.makes_arrays(), owner, "guards prints with results")
+            Flow::Visit => {
+                self.require(nest.fold.is_none() && !nest.makes_arrays(), owner, "guards a visit with results")
             }
             Flow::Filter { keep } => {
                 self.expect(Type::Scalar(Bool), [keep]);

@@ -46,8 +46,8 @@ pub enum Flow {
         end: Value,
         len: Value,
     },
-    /// Parallel, with no fold and no sinks: it is there for what it prints, so each index must run exactly once.
-    Print,
+    /// Parallel, with no fold and no sinks: it is there for what it prints or asserts, so each index runs exactly once.
+    Visit,
 }
 
 /// Fills a new array of `total` elements with an array from each index: its `len` elements go to `start`.

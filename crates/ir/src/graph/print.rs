@@ -107,7 +107,7 @@ impl Printer {
     fn flow(&self, depth: usize, nest: &Nest) {
         let text = match &nest.flow {
             Flow::Parallel => return,
-            Flow::Print => "only to print".into(),
+            Flow::Visit => "only visit".into(),
             Flow::Filter { keep } => format!("keep if {}", self.name(*keep)),
             Flow::Sort { keys } => format!("sort by {}", self.list(keys)),
             Flow::Sequential { carried } => {

@@ -4,7 +4,7 @@ use super::{
     Block, Carried, Combiner, Flow, Fold, Graph, If, Load, Loop, Merge, Nest, Op, Repeat, Scan, Scatter, Stack, Store,
     Value,
 };
-use crate::{Fault, Origin, message::Line};
+use crate::{Fault, FaultKind, Origin, message::Line};
 use rustc_hash::FxHashSet;
 
 /// One part of an operation. `V` and `L` refer to a value and to a list of operations.
@@ -145,7 +145,7 @@ macro_rules! parts {
                     }
                     let mut states = Vec::new();
                     match flow {
-                        Flow::Parallel | Flow::Print => {}
+                        Flow::Parallel | Flow::Visit => {}
                         Flow::Filter { keep } => later.push(keep),
                         Flow::Sort { keys } => later.extend(keys),
                         Flow::Sequential { carried } => {
@@ -263,6 +263,11 @@ impl Op {
     /// Whether it is or holds a print.
     pub fn prints(&self) -> bool {
         self.any(|op| matches!(op, Op::Print { .. }))
+    }
+
+    /// Whether it is or holds one of the user's own checks.
+    pub fn asserts(&self) -> bool {
+        self.any(|op| matches!(op, Op::Check { fault, .. } if matches!(fault.kind, FaultKind::Assertion(_))))
     }
 
     /// The values from outside that this operation uses, each once, in the order of first use.

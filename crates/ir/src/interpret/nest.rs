@@ -38,7 +38,7 @@ impl Machine<'_> {
                 Flow::Sort { keys } => {
                     picked.push((keys.iter().map(|&key| self.scalar(key).bits()).collect(), position))
                 }
-                Flow::Parallel | Flow::Sequential { .. } | Flow::Segments { .. } | Flow::Print => {}
+                Flow::Parallel | Flow::Sequential { .. } | Flow::Segments { .. } | Flow::Visit => {}
             }
             if let Some(fold) = &nest.fold {
                 if axis.is_some_and(|axis| self.size(nest.index[axis]) == 0) {

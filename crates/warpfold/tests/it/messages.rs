@@ -58,8 +58,9 @@ fn primitives_take_every_option() -> Outcome {
 
 #[test]
 fn compounds_show_their_fields() -> Outcome {
+    type Nested = Option<(u8, Option<f32>)>;
     shows_as_rust!(
-        (Option<(u8, Option<f32>)>, [i16; 2], (i32,), ()),
+        (Nested, [i16; 2], (i32,), ()),
         [(Some((200, Some(1.5))), [-1, 2], (3,), ()), (Some((0, None)), [0, 0], (0,), ()), (None, [5, 6], (-7,), ())],
         |x| "{x:?} {x:#?} {x:5.1?} {x:02x?} {:#?} {:?}",
         vec![(x.0, "host")],
@@ -118,6 +119,25 @@ fn an_assertion_fires_unread_and_guards_what_follows() -> Outcome {
         })?;
     }
     Ok(())
+}
+
+#[test]
+fn an_assertion_fires_in_a_closure_whose_results_nothing_needs() -> Outcome {
+    let trial = Trial::new(|xs: Vector<i32>, ys: Vector<i32>| {
+        let not = |bad: i32, x: Val<i32>| check(x.ne(bad), message!("met {x}"));
+        _ = xs.map(|x| not(1, x));
+        _ = xs.map(|x| (not(2, x), x).1).scan(|a, b| a + b);
+        _ = xs.fold_map(val(0), |sum, x| (sum + x, not(30, sum + x)));
+        _ = ys.map(|y| xs.filter(|x| (not(400, x * y), x.gt(0)).1).len());
+        _ = xs.stencil(Boundary::Clamp, |at| not(-77, at.get(-1) - at.get(1)));
+        xs.len()
+    });
+    trial.each(|function| {
+        for (bad, met) in [([1, 0], 1), ([2, 0], 2), ([10, 20], 30), ([40, 0], 400), ([0, 77], -77)] {
+            assert_eq!(reported(function.run([&[0; 70][..], &bad, &[0; 30]].concat(), &[10])), format!("met {met}"));
+        }
+        function.run(&[5, 6], &[7]).map(|len| assert_eq!(len, 2))
+    })
 }
 
 #[test]

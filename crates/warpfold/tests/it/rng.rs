@@ -129,7 +129,8 @@ fn there_is_nothing_below_zero() -> Outcome {
 
 #[test]
 fn a_captured_generator_is_refused() {
-    let uses: [fn(Vector<f32>, Rng) -> Val<f32>; 6] = [
+    type Draw = fn(Vector<f32>, Rng) -> Val<f32>;
+    let uses: [Draw; 6] = [
         |xs, mut rng| xs.map(|x| x + rng.normal()).sum(),
         |xs, mut rng| xs.reduce(0.0, |a, b| a + b + rng.uniform()),
         |xs, mut rng| xs.fold_map(val(0.0), |sum, x| (sum + x, rng.uniform::<f32>())).0,
