@@ -100,6 +100,23 @@ impl<'j, 'h, 'k> Walker<'j, 'h, 'k> {
         self.rows(span, |row| self.line(row.span, 1, &streams, |position| row.element(position), visit));
     }
 
+    /// Walks `span` of the body, `count` neighbouring vectors at a time for as far as they fit.
+    pub fn walk_abreast(&self, span: Span<'k>, count: usize, visit: impl Fn(Visit<'k>)) {
+        let (k, job, width) = (self.k, self.job, count * self.lanes);
+        let line = |span: Span<'k>, element: &dyn Fn(Val<'k>) -> Element<'k>| {
+            let rest = span.start + (span.end - span.start) / width * width;
+            k.for_loop(span.start, rest, width, |first| {
+                let first = first + k.special(Special::Thread, I64);
+                visit(Visit::Vectors((0..count).map(|number| element(first + number * self.lanes)).collect()));
+            });
+            self.line(Span { start: rest, ..span }, 1, &[], element, &visit);
+        };
+        if job.nest.extents.len() < 2 || !Traits::of(job.nest, &job.nest.body).uses_index {
+            return line(span, &|position| job.element(position));
+        }
+        self.rows(span, |row| line(row.span, &|position| row.element(position)));
+    }
+
     /// Walks `span` in order, with vectors only in the interior, where they need no test for an edge.
     fn walk_around(&self, interior: &Interior, span: Span<'k>, visit: impl Fn(Visit<'k>)) {
         let (k, job, ranges) = (self.k, self.job, interior.ranges(self.job));

@@ -3,6 +3,7 @@
 //! A skeleton decides which lane visits which element and how partial results meet; it calls on a [`Job`] for the rest.
 //! This crate is internal to `warpfold` and has no stable API.
 
+mod abreast;
 mod cells;
 mod crossing;
 mod draft;
@@ -25,6 +26,7 @@ mod stack;
 mod steady;
 mod stride;
 
+pub use abreast::Abreast;
 pub use cells::{Cells, Side};
 pub use crossing::Crossing;
 pub use draft::{Draft, Ready, Style};

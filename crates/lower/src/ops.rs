@@ -12,7 +12,7 @@ use warpfold_ir::{Origin, ScalarOp};
 use warpfold_kernel::{Array, Val, Variables, math};
 use warpfold_plan::Unsupported;
 
-impl<'k> Job<'_, 'k> {
+impl<'h, 'k> Job<'h, 'k> {
     pub(crate) fn block(&self, block: &Block) {
         self.bind(&[block.token], &[self.k.constant(true)]);
         block.ops.iter().for_each(|op| self.op(op));
@@ -118,9 +118,14 @@ impl<'k> Job<'_, 'k> {
         self.bind(&fields(|field| field.result), &state.get());
     }
 
+    /// What a `while` loop tests beside its own condition.
+    pub(crate) fn may_run<'j>(&'j self, steady: Option<&Steady>) -> impl Fn() -> Val<'k> + use<'j, 'h, 'k> {
+        let is_bounded = steady.is_some_and(Steady::is_bounded);
+        move || if is_bounded { self.k.constant(true) } else { !self.must_stop() }
+    }
+
     fn repeat_while(&self, steady: Option<Steady>, state: &Variables<'k>, test: impl Fn() -> Val<'k>, step: impl Fn()) {
-        let (k, is_bounded) = (self.k, steady.as_ref().is_some_and(Steady::is_bounded));
-        let may_run = || if is_bounded { k.constant(true) } else { !self.must_stop() };
+        let (k, may_run) = (self.k, self.may_run(steady.as_ref()));
         let finish = || k.while_loop(|| test() & may_run(), &step);
         let Some((steps, steady)) = steady.and_then(|steady| Some((steady.leap_len(self.pace)?, steady))) else {
             return finish();

@@ -1,6 +1,7 @@
 //! Maps and plain scatters: threads take chunks as they come free, so uneven elements balance out.
 //!
 //! A map that reads around its own index goes in bands of rows instead, and one that reads across its rows in blocks.
+//! One whose elements each run a cheap loop takes a few vectors abreast.
 
 mod bands;
 mod transpose;
@@ -8,7 +9,7 @@ mod transpose;
 use crate::{Task, walk::Walker};
 use warpfold_ir::kernel::Access;
 use warpfold_kernel::Val;
-use warpfold_lower::{Cells, Crossing, Interior, Patch, extents};
+use warpfold_lower::{Abreast, Cells, Crossing, Interior, Patch, extents};
 use warpfold_plan::{Step, Unsupported};
 
 const LINE_BYTES: usize = 64;
@@ -49,7 +50,16 @@ pub(crate) fn by_chunks(task: &Task, access: Access) -> Result<(), Unsupported> 
     let kernel = task.kernel("map", |walker| {
         let job = walker.job;
         walker.chunks(job.scalar(chunk), |_, span| {
-            walker.walk(&job.nest.body, span, 1, |visit| job.sink(&[visit.elements()], access))
+            let Some(abreast) = Abreast::of(task.step) else {
+                return walker.walk(&job.nest.body, span, 1, |visit| job.sink(&[visit.elements()], access));
+            };
+            walker.walk_abreast(span, task.tuning.count("cpu.abreast", 3).min(16), |visit| {
+                let mut elements = visit.elements();
+                if elements.len() > 1 {
+                    abreast.run(job, &mut elements);
+                }
+                job.sink(&elements.into_iter().map(|element| vec![element]).collect::<Vec<_>>(), access);
+            });
         });
     })?;
     let grid = task.size.div_ceil(chunk).min(kernel.resident);

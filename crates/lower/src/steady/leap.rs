@@ -30,13 +30,17 @@ impl Pace {
     }
 }
 
+/// What a loop's blocks cost, if they are nothing but arithmetic, which may run when it is not wanted.
+pub(crate) fn arithmetic_cost(blocks: [&Block; 2]) -> Option<usize> {
+    let is_impure = |op: &Op| !matches!(op, Op::Const { .. } | Op::Scalar { .. } | Op::If(_));
+    blocks.iter().flat_map(|block| &block.ops).map(|op| (!op.any(is_impure)).then(|| op.cost())).sum()
+}
+
 impl Steady<'_> {
     /// How many steps a leap takes, if the loop suits leaps.
     pub fn leap_len(&self, pace: Pace) -> Option<usize> {
-        let ops = || self.test.ops.iter().chain(&self.repeated.body.ops);
-        let is_impure = |op: &Op| !matches!(op, Op::Const { .. } | Op::Scalar { .. } | Op::If(_));
-        let steps = pace.leap.min(MAX_COST / ops().map(Op::cost).sum::<usize>().max(1));
-        (steps >= MIN_STEPS && !ops().any(|op| op.any(is_impure))).then_some(steps)
+        let steps = pace.leap.min(MAX_COST / arithmetic_cost([self.test, &self.repeated.body])?.max(1));
+        (steps >= MIN_STEPS).then_some(steps)
     }
 
     /// The state after so many `steps`, and whether it is right.

@@ -5,7 +5,7 @@
 
 mod leap;
 
-pub(crate) use leap::Pace;
+pub(crate) use leap::{Pace, arithmetic_cost};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use warpfold_ir::graph::{Block, Carried, Loop, Op, Part, Repeat, Value};

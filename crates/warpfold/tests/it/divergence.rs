@@ -103,6 +103,21 @@ fn a_flag_ends_a_loop_at_the_step_that_clears_it() {
 }
 
 #[test]
+fn each_element_keeps_the_state_that_it_left_with() {
+    let trial = Trial::tuned(|table: Vector<u32>, keys: Vector<i32>| {
+        keys.map(|key| {
+            let (start, step) = (table.get(key), |(x, peak): Exp<(u32, u32)>| (x / 2 + x / 3, peak.max(x ^ 5)));
+            let (last, peak) = while_loop((start, val(0)), |(x, _)| x.gt(6), step);
+            (table.get(last) + start, peak)
+        })
+    });
+    let table = Vec::from_iter((0..97u32).map(|i| i.pow(4)));
+    for len in [0, 7, 24, 49, 1000] {
+        trial.agree(len, |f| f.run(&table, Vec::from_iter((0..len).map(|i| i * 31 % 97)))?.to_vec());
+    }
+}
+
+#[test]
 fn a_counter_with_a_spoilt_limit_or_none_stops() -> Outcome {
     for device in both_tunings() {
         let count = device.compile(|table: Vector<i64>, keys: Vector<i32>| {
