@@ -3,8 +3,7 @@
 //! Whatever touches memory or loops runs only while some lane is active, so uniform statements need no mask.
 
 use super::printer::{Printer, Value};
-use super::uniformity::Class;
-use rustc_hash::FxHashSet;
+use super::uniformity::{Class, dying_with_loop};
 use warpfold_ir::kernel::{Special, Stmt, walk};
 use warpfold_ir::{BinaryOp, CompareOp, ScalarOp, ScalarType, UnaryOp};
 
@@ -79,17 +78,8 @@ impl Printer<'_> {
 
     /// A loop that lanes leave one by one, for good.
     fn masked_loop(&mut self, [before, after]: Neighbours, step: impl FnOnce(&mut Self)) {
-        let mut read_later = FxHashSet::default();
-        walk(after, &mut |stmt| {
-            if let Stmt::Get { var, .. } = stmt {
-                read_later.insert(*var);
-            }
-        });
         // A variable that dies with the loop needs no blend, which would lengthen every step's critical path.
-        let dying = before.iter().filter_map(|stmt| match stmt {
-            Stmt::Declare { var, .. } if !read_later.contains(var) => Some(var.0 as usize),
-            _ => None,
-        });
+        let dying = dying_with_loop(before, after).into_iter();
         self.masked("splat_bool(1)", |this, mask| {
             dying.clone().for_each(|var| this.live_under[var] = Some(mask.into()));
             this.braces("for (;;)", step);

@@ -1,9 +1,11 @@
 //! Finds how each register and variable differs between lanes.
 //!
 //! Registers follow from their operands. Variables only ever move from uniform through linear to varying, so passes
-//! over the kernel reach a fixed point. A variable that only some of its lanes assign is varying.
+//! over the kernel reach a fixed point. A variable that only some of its lanes assign is varying, unless the others
+//! have left a loop for good and never read it again.
 
-use warpfold_ir::kernel::{Kernel, Reg, Source, Special, Stmt, Var};
+use rustc_hash::FxHashSet;
+use warpfold_ir::kernel::{Kernel, Reg, Source, Special, Stmt, Var, walk};
 use warpfold_ir::{BinaryOp, Scalar, ScalarOp, ScalarType, UnaryOp};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -53,6 +55,21 @@ impl Class {
     }
 }
 
+/// The numbers of the variables that are declared `before` a loop, and not read `after` it.
+pub fn dying_with_loop(before: &[Stmt], after: &[Stmt]) -> Vec<usize> {
+    let mut read_later = FxHashSet::default();
+    walk(after, &mut |stmt| {
+        if let Stmt::Get { var, .. } = stmt {
+            read_later.insert(*var);
+        }
+    });
+    let dying = before.iter().filter_map(|stmt| match stmt {
+        Stmt::Declare { var, .. } if !read_later.contains(var) => Some(var.0 as usize),
+        _ => None,
+    });
+    dying.collect()
+}
+
 pub struct Uniformity<'a> {
     kernel: &'a Kernel,
     lanes: u32,
@@ -96,7 +113,7 @@ impl<'a> Uniformity<'a> {
     }
 
     fn visit(&mut self, stmts: &[Stmt], depth: u32) {
-        for stmt in stmts {
+        for (position, stmt) in stmts.iter().enumerate() {
             let diverges = !self.all_uniform(&stmt.operands());
             match *stmt {
                 Stmt::Const { result, value } => self.define(result, Class::Uniform(Some(value))),
@@ -121,6 +138,12 @@ impl<'a> Uniformity<'a> {
                     let start = self.reg(start);
                     self.define(index, if self.reg(step).is_uniform() { start.join(start) } else { Class::Varying });
                     self.visit(body, depth + u32::from(diverges));
+                }
+                Stmt::While { .. } if diverges => {
+                    let dying = dying_with_loop(&stmts[..position], &stmts[position + 1..]);
+                    dying.iter().for_each(|&var| self.declared_at[var] += 1);
+                    stmt.children().for_each(|inner| self.visit(inner, depth + 1));
+                    dying.iter().for_each(|&var| self.declared_at[var] -= 1);
                 }
                 Stmt::If { .. } | Stmt::While { .. } => {
                     stmt.children().for_each(|inner| self.visit(inner, depth + u32::from(diverges)));

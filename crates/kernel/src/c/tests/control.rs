@@ -49,6 +49,28 @@ fn lanes_leave_a_while_loop_one_by_one() {
 }
 
 #[test]
+fn a_counter_that_dies_with_its_loop_stays_a_scalar() {
+    fn root<'k>(k: &'k Builder, x: Val<'k>) -> Val<'k> {
+        let (counter, last) = (k.variables(&[k.constant(0i64)]), k.variables(&[x.like(0)]));
+        let narrow = || counter.get()[0].cast(I32);
+        k.while_loop(
+            || (narrow() * narrow()).le(x),
+            || {
+                last.set(&[narrow()]);
+                counter.set(&[counter.get()[0] + 1]);
+            },
+        );
+        last.get()[0]
+    }
+    check_map(root, i32::isqrt);
+    let built = kernel(8, |k| {
+        let xs = k.buffer_param(I32);
+        xs.store(thread(k), root(k, xs.load(thread(k))));
+    });
+    assert_eq!(widest_vector_element(&built), 4);
+}
+
+#[test]
 fn counted_loops_nest_with_any_bounds() {
     check_map(
         |k, x| {
