@@ -4,6 +4,7 @@
 
 mod derive;
 mod format;
+mod staged;
 
 use proc_macro::TokenStream;
 
@@ -21,4 +22,14 @@ pub fn derive_element(input: TokenStream) -> TokenStream {
 #[proc_macro_derive(Value)]
 pub fn derive_value(input: TokenStream) -> TokenStream {
     derive::run(input, derive::value)
+}
+
+#[proc_macro_attribute]
+pub fn staged(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    staged::item(arguments.into(), item.into()).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+#[proc_macro]
+pub fn stage(input: TokenStream) -> TokenStream {
+    staged::closure(input.into()).unwrap_or_else(syn::Error::into_compile_error).into()
 }

@@ -60,6 +60,7 @@ mod index;
 mod message;
 mod random;
 mod scalar;
+mod staged;
 mod tensor;
 mod trace;
 mod value;
@@ -73,6 +74,7 @@ pub use host::{Argument, Buffer, Config, Device, DeviceKind, Function, IntoProgr
 pub use index::{AnyInteger, Coordinates, ScatterIndex, Span, span};
 pub use random::Rng;
 pub use scalar::Val;
+pub use staged::{stage, staged, unroll};
 pub use tensor::{AxisRange, AxisSlice, Slices, Strided, strided};
 pub use tensor::{Boundary, Lines, Neighbours, Segments, SortKey, Stack, stack};
 pub use tensor::{ComplexSum, Matrix, Tensor, ToTensor, Vector, Volume};
@@ -92,7 +94,7 @@ pub mod prelude {
     pub use crate::{Buffer, Device, Function, Program};
     pub use crate::{Complex, ComplexExp, ComplexSum, bf16, f16};
     pub use crate::{Element, Float, Integer, Lift, Number, Operand, ToTensor, Value};
-    pub use crate::{cond, debug_print, for_loop, lit, span, stack, strided, val, while_loop};
+    pub use crate::{cond, debug_print, for_loop, lit, span, stack, stage, staged, strided, unroll, val, while_loop};
 }
 
 /// What the macros expand to. None of it is public API.
@@ -101,6 +103,7 @@ pub mod __private {
     pub use crate::derive::{Fieldless, support as derive};
     pub use crate::element::{Layout, Record};
     pub use crate::message::{FromHost, Message, Shown, check, debug, print};
+    pub use crate::staged::support as staged;
     pub use crate::value::Stage;
     pub use warpfold_ir::message::capture;
     pub use warpfold_macros::message;

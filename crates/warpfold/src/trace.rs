@@ -9,7 +9,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::panic::Location;
 use warpfold_ir::graph::{Block, Builder, Graph, Type};
-use warpfold_ir::{Fault, FaultKind, Origin, Scalar, ScalarType};
+use warpfold_ir::{ArrayData, Fault, FaultKind, Origin, Scalar, ScalarType};
 
 pub(crate) use warpfold_ir::graph::Value as Id;
 
@@ -73,16 +73,17 @@ impl Slot {
         }
     }
 
-    fn ty(self) -> Type {
+    pub(crate) fn ty(self) -> Type {
         if let Self::Array(ty, _) = self { Type::Array(ty) } else { Type::Scalar(self.element()) }
     }
 }
 
 /// An operation as the user wrote it. Library code hands it down, because `#[track_caller]` stops at closures.
 #[derive(Clone, Copy)]
+#[doc(hidden)]
 pub struct Site {
-    pub operation: &'static str,
-    pub at: &'static Location<'static>,
+    pub(crate) operation: &'static str,
+    pub(crate) at: &'static Location<'static>,
 }
 
 impl Site {
@@ -91,12 +92,12 @@ impl Site {
         Self { operation, at: Location::caller() }
     }
 
-    pub fn origin(self) -> Origin {
+    pub(crate) fn origin(self) -> Origin {
         Origin { operation: self.operation.into(), at: self.at.into() }
     }
 
     /// Lends the trace to `record`, which must not run the user's code.
-    pub fn record<R>(self, record: impl FnOnce(&mut Trace) -> R) -> R {
+    pub(crate) fn record<R>(self, record: impl FnOnce(&mut Trace) -> R) -> R {
         CURRENT.with_borrow_mut(|trace| {
             let Some(trace) = trace else {
                 let Self { operation, at } = self;
@@ -108,16 +109,16 @@ impl Site {
     }
 
     /// Keeps a mistake that tracing found, for `compile` to return.
-    pub fn fail(self, error: Error) {
+    pub(crate) fn fail(self, error: Error) {
         self.record(|trace| _ = trace.error.get_or_insert(error));
     }
 
-    pub fn has_failed(self) -> bool {
-        self.record(|trace| trace.error.is_some())
+    pub(crate) fn has_failed(self) -> bool {
+        self.record(|trace| trace.has_failed())
     }
 
     /// Whether `axes` are distinct and below `rank`. If not, that is the user's mistake.
-    pub fn admit_axes(self, axes: &[usize], rank: usize) -> bool {
+    pub(crate) fn admit_axes(self, axes: &[usize], rank: usize) -> bool {
         let valid = axes.iter().enumerate().all(|(position, &axis)| axis < rank && !axes[..position].contains(&axis));
         if !valid {
             let (at, operation) = (self.at.into(), self.operation.into());
@@ -127,7 +128,7 @@ impl Site {
     }
 
     /// Reports a fault of `kind`, with these two lists of integers, unless `holds`.
-    pub fn check(self, holds: Val<bool>, kind: FaultKind, values: impl Value, against: impl Value) {
+    pub(crate) fn check(self, holds: Val<bool>, kind: FaultKind, values: impl Value, against: impl Value) {
         self.record(|trace| {
             let (holds, values, against) = (holds.id(trace), trace.flatten(values), trace.flatten(against));
             trace.builder.check(holds, Fault { kind, origin: self.origin(), values, against });
@@ -135,48 +136,55 @@ impl Site {
     }
 
     /// Collects what `body` records in a block of its own.
-    pub fn block<R>(self, body: impl FnOnce() -> R) -> (Block, R) {
+    pub(crate) fn block<R>(self, body: impl FnOnce() -> R) -> (Block, R) {
         /// Keeps the blocks balanced if the user catches a panic without leaving the trace.
         struct CloseOnPanic(Site);
         impl Drop for CloseOnPanic {
             fn drop(&mut self) {
-                self.0.record(Trace::close);
+                self.0.record(close);
             }
         }
+        fn close(trace: &mut Trace) -> Block {
+            trace.closures -= 1;
+            trace.close()
+        }
 
-        self.record(Trace::open);
+        self.record(|trace| {
+            trace.closures += 1;
+            trace.open();
+        });
         let guard = CloseOnPanic(self);
         let result = body();
         std::mem::forget(guard);
-        (self.record(Trace::close), result)
+        (self.record(close), result)
     }
 
     /// A [`Site::block`] that may run many times: that of a nest or of a loop.
-    pub fn repeated_block<R>(self, body: impl FnOnce() -> R) -> (Block, R) {
+    pub(crate) fn repeated_block<R>(self, body: impl FnOnce() -> R) -> (Block, R) {
         self.block(|| {
-            self.record(|trace| trace.repeated.push(trace.innermost()));
+            self.record(Trace::mark_repeated);
             body()
         })
     }
 
     /// Runs the user's closure and flattens its result. After a mistake it is not run, which ends endless recursion.
-    pub fn call<V: Value>(self, closure: impl FnOnce() -> V) -> Vec<Id> {
+    pub(crate) fn call<V: Value>(self, closure: impl FnOnce() -> V) -> Vec<Id> {
         if self.has_failed() {
             return self.record(|trace| trace.declare::<V>());
         }
         self.flatten(closure())
     }
 
-    pub fn flatten<V: Value>(self, value: V) -> Vec<Id> {
+    pub(crate) fn flatten<V: Value>(self, value: V) -> Vec<Id> {
         self.record(|trace| trace.flatten(value))
     }
 
-    pub fn assemble<V: Value>(self, ids: &[Id]) -> V {
+    pub(crate) fn assemble<V: Value>(self, ids: &[Id]) -> V {
         self.record(|trace| trace.assemble(ids))
     }
 
     /// Traces a whole program. A trace that is under way on this thread is set aside until this one ends.
-    pub fn trace<P: Value, R: Value>(self, program: impl FnOnce(P) -> R) -> Result<Graph, Error> {
+    pub(crate) fn trace<P: Value, R: Value>(self, program: impl FnOnce(P) -> R) -> Result<Graph, Error> {
         struct Restore(Option<Trace>);
         impl Drop for Restore {
             fn drop(&mut self) {
@@ -192,11 +200,27 @@ impl Site {
     }
 }
 
+/// How many blocks are open, and how many of them are closures'. There are none outside a trace.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Depth {
+    pub blocks: usize,
+    pub closures: usize,
+}
+
+impl Depth {
+    pub fn now() -> Self {
+        let depth = |trace: &Trace| Self { blocks: trace.scopes.len(), closures: trace.closures };
+        CURRENT.with_borrow(|trace| trace.as_ref().map(depth).unwrap_or_default())
+    }
+}
+
 /// A program as far as it has been recorded.
 pub struct Trace {
     pub(crate) builder: Builder,
     /// How many nests' bodies are open.
     pub(crate) nests: usize,
+    /// How many of the open blocks are those of closures given to operations.
+    closures: usize,
     /// The operation being recorded.
     site: Site,
     /// The open blocks, innermost last.
@@ -215,6 +239,7 @@ impl Trace {
         Self {
             builder,
             nests: 0,
+            closures: 0,
             site,
             scopes,
             repeated: Vec::new(),
@@ -233,7 +258,7 @@ impl Trace {
         self.assemble(&ids)
     }
 
-    fn open(&mut self) {
+    pub(crate) fn open(&mut self) {
         if self.scopes.len() > MAX_DEPTH {
             self.error.get_or_insert(Error::TooDeep { at: self.site.at.into(), limit: MAX_DEPTH });
         }
@@ -241,10 +266,27 @@ impl Trace {
         self.scopes.push(Scope::fresh());
     }
 
-    fn close(&mut self) -> Block {
+    pub(crate) fn close(&mut self) -> Block {
         let closed = self.scopes.pop();
         self.repeated.pop_if(|scope| Some(*scope) == closed);
         self.builder.close()
+    }
+
+    /// Notes that the innermost block may run many times.
+    pub(crate) fn mark_repeated(&mut self) {
+        self.repeated.push(self.innermost());
+    }
+
+    pub(crate) fn has_failed(&self) -> bool {
+        self.error.is_some()
+    }
+
+    /// A zero, or an empty array.
+    pub(crate) fn blank(&mut self, ty: Type) -> Id {
+        match ty {
+            Type::Scalar(ty) => self.literal(Scalar::zero(ty)),
+            Type::Array(ty) => self.builder.constant_array(ArrayData::from_bytes(ty, Vec::new())),
+        }
     }
 
     fn innermost(&self) -> Scope {

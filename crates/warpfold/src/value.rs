@@ -10,7 +10,7 @@ use crate::trace::{Id, Slot, Trace};
     note = "write a scalar parameter as `Val<f32>` and an array as `Vector<f32>`, and stage a literal with `val(0.0)`",
     note = "a struct of staged values needs `#[derive(Clone, Copy, Value)]`"
 )]
-pub trait Value: Copy + Stage<Staged = Self> {
+pub trait Value: Copy + Stage<Staged = Self> + 'static {
     /// What [`Function::run`](crate::Function) gives for it: the element for an `Exp`, and a
     /// [`Buffer`](crate::Buffer) for a tensor.
     type Output;

@@ -16,7 +16,7 @@ use std::marker::PhantomData;
     message = "`{Self}` is not a staged value",
     note = "write a scalar as `Val<f32>` and an array as `Vector<f32>`"
 )]
-pub trait Composite: Copy + Stage<Staged = Self> {
+pub trait Composite: Copy + Stage<Staged = Self> + 'static {
     type Output;
 
     /// The fields' types stay opaque, since they may be less visible than their struct.

@@ -20,11 +20,7 @@ pub trait ArrayIndex<T: Element, const N: usize>: Lift<Element = [T; N]> {
     /// ```
     #[track_caller]
     fn at(self, index: impl AnyInteger) -> Exp<T> {
-        let items = self.lift();
-        if let Some(known) = known_position(index, N) {
-            return items[known];
-        }
-        checked(Site::here("at"), index, N, |index| choose::<T>(&items, index, 1))
+        read_item::<T, N>(Site::here("at"), self.lift(), index)
     }
 
     /// This array after `self[index] = item`.
@@ -39,18 +35,33 @@ pub trait ArrayIndex<T: Element, const N: usize>: Lift<Element = [T; N]> {
     /// ```
     #[track_caller]
     fn with(self, index: impl AnyInteger, item: impl Operand<T>) -> [Exp<T>; N] {
-        let (mut items, item) = (self.lift(), item.lift());
-        if let Some(known) = known_position(index, N) {
-            items[known] = item;
-            return items;
-        }
-        checked(Site::here("with"), index, N, |index| {
-            std::array::from_fn(|position| index.eq(position as u32).select(item, items[position]))
-        })
+        write_item::<T, N>(Site::here("with"), self.lift(), index, item.lift())
     }
 }
 
 impl<L: Lift, const N: usize> ArrayIndex<L::Element, N> for [L; N] {}
+
+pub(crate) fn read_item<T: Element, const N: usize>(site: Site, items: [Exp<T>; N], index: impl AnyInteger) -> Exp<T> {
+    match known_position(index, N) {
+        Some(known) => items[known],
+        None => checked(site, index, N, |index| choose::<T>(&items, index, 1)),
+    }
+}
+
+pub(crate) fn write_item<T: Element, const N: usize>(
+    site: Site,
+    mut items: [Exp<T>; N],
+    index: impl AnyInteger,
+    item: Exp<T>,
+) -> [Exp<T>; N] {
+    if let Some(known) = known_position(index, N) {
+        items[known] = item;
+        return items;
+    }
+    checked(site, index, N, |index| {
+        std::array::from_fn(|position| index.eq(position as u32).select(item, items[position]))
+    })
+}
 
 /// A literal outside the array is left to a check, since it may lie in a branch that is never taken.
 fn known_position(index: impl AnyInteger, len: usize) -> Option<usize> {

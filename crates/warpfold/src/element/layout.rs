@@ -1,5 +1,6 @@
 //! How an element's fields nest, and what they are called.
 
+use std::ops::Range;
 use warpfold_ir::ScalarType;
 
 /// The structure of an element. It flattens to its primitives in the order in which they stand here.
@@ -30,7 +31,30 @@ pub struct Record {
     pub fields: Vec<(&'static str, Layout)>,
 }
 
+/// A field's name, its layout, and which of the element's primitives are its own.
+pub(crate) type Place<'a> = (&'static str, &'a Layout, Range<usize>);
+
 impl Layout {
+    /// The fields of each variant. What is no enum has one variant, and a primitive has no fields.
+    pub(crate) fn variants(&self) -> Vec<Vec<Place<'_>>> {
+        fn named(record: &Record) -> Vec<(&'static str, &Layout)> {
+            record.fields.iter().map(|(name, field)| (*name, field)).collect()
+        }
+        let (mut end, variants) = match self {
+            Self::Primitive { .. } => (0, vec![Vec::new()]),
+            Self::Tuple(members) => (0, vec![members.iter().map(|member| ("", member)).collect()]),
+            Self::Array(item, len) => (0, vec![vec![("", &**item); *len]]),
+            Self::Struct(record) => (0, vec![named(record)]),
+            Self::Enum { variants, .. } => (1, variants.iter().map(named).collect()),
+        };
+        let mut place = |(name, field)| {
+            let start = end;
+            end += Self::width(field);
+            (name, field, start..end)
+        };
+        variants.into_iter().map(|fields| fields.into_iter().map(&mut place).collect()).collect()
+    }
+
     /// How many primitives it flattens to.
     pub(crate) fn width(&self) -> usize {
         match self {

@@ -10,6 +10,7 @@ mod option;
 mod primitive;
 
 pub use array::ArrayIndex;
+pub(crate) use array::{read_item, write_item};
 pub use complex::ComplexExp;
 pub use componentwise::{ArrayArithmetic, Components};
 pub use compound::split_part;

@@ -50,6 +50,11 @@ impl Message {
         DRAFT.take().expect("the draft is still current")
     }
 
+    /// The text, with a mark for each staged value.
+    pub(crate) fn while_tracing(&self) -> String {
+        self.template.0.iter().map(|piece| if let Piece::Text(text) = piece { text } else { "(staged)" }).collect()
+    }
+
     /// The text since the last hole.
     fn text(&mut self) -> &mut String {
         if !matches!(self.template.0.last(), Some(Piece::Text(_))) {

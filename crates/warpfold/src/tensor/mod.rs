@@ -129,7 +129,7 @@ impl<T: Element, const D: usize> Tensor<T, D> {
         self.flatten().get_at(Site::here("get_linear"), position)
     }
 
-    fn get_at(self, site: Site, index: impl Coordinates<D>) -> Exp<T> {
+    pub(crate) fn get_at(self, site: Site, index: impl Coordinates<D>) -> Exp<T> {
         site.record(|trace| {
             let (parts, index) = (self.parts(trace), Coordinates::axis_ids(index, trace));
             let (index, token) = trace.builder.check_index(&index, &parts.shape, None, site.origin());

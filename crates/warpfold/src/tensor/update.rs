@@ -23,7 +23,10 @@ impl<T: Element, const D: usize> Tensor<T, D> {
     /// ```
     #[track_caller]
     pub fn with(self, index: impl Coordinates<D>, element: impl Operand<T>) -> Self {
-        let site = Site::here("with");
+        self.with_at(Site::here("with"), index, element)
+    }
+
+    pub(crate) fn with_at(self, site: Site, index: impl Coordinates<D>, element: impl Operand<T>) -> Self {
         let (index, token) = site.record(|trace| {
             let (shape, index) = (self.parts(trace).shape, Coordinates::axis_ids(index, trace));
             trace.builder.check_index(&index, &shape, None, site.origin())
@@ -49,7 +52,12 @@ impl<T: Element, const D: usize> Tensor<T, D> {
         self.with_slice_at(Site::here("with_slice"), slices, values)
     }
 
-    fn with_slice_at<const E: usize>(self, site: Site, slices: impl Slices<D, E>, values: Tensor<T, E>) -> Self {
+    pub(crate) fn with_slice_at<const E: usize>(
+        self,
+        site: Site,
+        slices: impl Slices<D, E>,
+        values: Tensor<T, E>,
+    ) -> Self {
         let cuts = Slices::cuts(slices, site, self.extents(site));
         let (shape, given) = (site.flatten(Cut::shape::<E>(&cuts)), site.flatten(values.extents(site)));
         site.record(|trace| trace.builder.check_same_shape(&shape, &given, site.origin()));

@@ -32,6 +32,7 @@ mod searches;
 mod segments;
 mod sorts;
 mod stacks;
+mod staged;
 mod stencils;
 mod surface;
 mod trial;

@@ -92,7 +92,7 @@ impl<T: Element, const D: usize, const E: usize> Lines<T, D, E> {
     }
 
     /// The extents of the other axes.
-    fn others(self, site: Site) -> [Val<i64>; E] {
+    pub(crate) fn others(self, site: Site) -> [Val<i64>; E] {
         let shape = self.source.extents(site);
         std::array::from_fn(|axis| shape[axis + usize::from(axis >= self.axis)])
     }
@@ -104,7 +104,7 @@ impl<T: Element, const D: usize, const E: usize> Lines<T, D, E> {
         )
     }
 
-    fn line(self, site: Site, line: [Val<i64>; E]) -> Vector<T> {
+    pub(crate) fn line(self, site: Site, line: [Val<i64>; E]) -> Vector<T> {
         let len = self.source.extents(site)[self.axis];
         Vector::from_fn(site, [len], |[position]| self.source.read(site, self.index(line, position)))
     }

@@ -58,7 +58,7 @@ impl<T: Element, const D: usize> Tensor<T, D> {
         self.split_axis(Site::here("skip_axis"), axis, count, back)
     }
 
-    fn slice_at<const E: usize>(self, site: Site, slices: impl Slices<D, E>) -> Tensor<T, E> {
+    pub(crate) fn slice_at<const E: usize>(self, site: Site, slices: impl Slices<D, E>) -> Tensor<T, E> {
         self.cut(site, Slices::cuts(slices, site, self.extents(site)))
     }
 

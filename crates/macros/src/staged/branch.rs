@@ -1,0 +1,107 @@
+//! `if`, `&&` and `||`, and the two-armed branch that they, `match` and exits all become.
+
+use super::scope::Threading;
+use super::{Code, Rewriter, Support, site, syntax};
+use proc_macro2::{Span, TokenStream};
+use quote::quote;
+use syn::{BinOp, Expr, ExprIf, Ident};
+
+impl Rewriter {
+    pub(super) fn if_else(&mut self, branch: &ExprIf) -> Code {
+        let then = syntax::block_of(branch.then_branch.stmts.clone());
+        let otherwise = branch.else_branch.as_ref().map_or(syntax::block_of(Vec::new()), |(_, arm)| (**arm).clone());
+        match &*branch.cond {
+            Expr::Let(test) => self.if_let(&test.pat, &test.expr, &then, &otherwise),
+            // In a chain with a `let`, each test is a branch of its own, with a copy of the `else`.
+            Expr::Binary(chain) if matches!(chain.op, BinOp::And(_)) && has_let(&branch.cond) => {
+                let inner = ExprIf { cond: chain.right.clone(), ..branch.clone() };
+                let mut outer = ExprIf { cond: chain.left.clone(), ..branch.clone() };
+                outer.then_branch.stmts = vec![syn::Stmt::Expr(Expr::If(inner), None)];
+                self.if_else(&outer)
+            }
+            condition => {
+                let (span, condition) = (syntax::span_of(condition), self.operand(condition));
+                let then = |this: &mut Self, mode: &Ident| this.expression(&then, Some(mode));
+                self.branch(span, condition, then, |this, mode| this.expression(&otherwise, Some(mode)))
+            }
+        }
+    }
+
+    /// `left && right`, or with `is_or`, `left || right`.
+    pub(super) fn short_circuit(
+        &mut self,
+        span: Span,
+        left: TokenStream,
+        is_or: bool,
+        right: impl FnOnce(&mut Self) -> Code,
+    ) -> Code {
+        match is_or {
+            true => self.branch(span, left, |_, _| quote!(true).into(), |this, _| right(this)),
+            false => self.branch(span, left, |this, _| right(this), |_, _| quote!(false).into()),
+        }
+    }
+
+    /// A branch on a `bool` or a `Val<bool>`, whose arms are given its mode.
+    pub(super) fn branch(
+        &mut self,
+        span: Span,
+        condition: TokenStream,
+        then: impl FnOnce(&mut Self, &Ident) -> Code,
+        otherwise: impl FnOnce(&mut Self, &Ident) -> Code,
+    ) -> Code {
+        let mode = self.mode();
+        let condition = emit!(span=> #mode.condition(#condition));
+        self.arms(span, &mode, condition, |this| then(this, &mode), |this| otherwise(this, &mode))
+    }
+
+    /// Runs `body` if a `Val<bool>` holds. Where it does not, an exit has been taken.
+    pub(super) fn guard(
+        &mut self,
+        span: Span,
+        mode: &Ident,
+        condition: TokenStream,
+        body: impl FnOnce(&mut Self) -> Code,
+    ) -> Code {
+        self.arms(span, mode, condition, body, |this| Code::diverging(this.leave_region(span)))
+    }
+
+    fn arms(
+        &mut self,
+        span: Span,
+        mode: &Ident,
+        condition: TokenStream,
+        then: impl FnOnce(&mut Self) -> Code,
+        otherwise: impl FnOnce(&mut Self) -> Code,
+    ) -> Code {
+        let mark = self.mark();
+        let arms = [self.region(then), self.region(otherwise)];
+        let Threading { variables, hold, release } = self.threading(mark, mode);
+        let [test, branch, first, second] = ["test", "branch", "then", "otherwise"].map(|role| self.fresh(role));
+        let diverges = arms.iter().all(|arm| arm.diverges);
+        let annotation = diverges.then(|| quote!(: ::core::option::Option<()>));
+        let arms = arms.iter().zip([&first, &second]).map(|(Code { tokens, .. }, value)| {
+            emit! {span=>
+                let #value #annotation = if #branch.enters() { #tokens } else { ::core::option::Option::None };
+                #branch.leave(#mode, &#value, #variables);
+            }
+        });
+        let result = match diverges {
+            true => self.leave_region(span),
+            false => self.or_leave(span, emit!(span=> #Support::Arms(#mode, #branch, #first, #second).join())),
+        };
+        let site = site(span, "if");
+        let tokens = emit! {span=> {
+            let #test = #condition;
+            let mut #branch = #Support::Branch::new(#site, #test, #variables);
+            #hold #(#arms)* #release #result
+        }};
+        Code { tokens, diverges }
+    }
+}
+
+pub(super) fn has_let(condition: &Expr) -> bool {
+    match condition {
+        Expr::Binary(chain) => has_let(&chain.left) || has_let(&chain.right),
+        _ => matches!(condition, Expr::Let(_)),
+    }
+}
