@@ -67,27 +67,26 @@ pub fn histogram(xs: Vector<f32>, bins: Val<i64>) -> Vector<i64> {
 }
 
 /// How many steps the orbit of a point takes to leave the circle of radius 2, up to `limit`.
-pub fn escape_time(cx: Val<f32>, cy: Val<f32>, limit: Val<i32>) -> Val<i32> {
-    let state = (val(0.0f32), val(0.0f32), val(0));
-    while_loop(
-        state,
-        |(x, y, n)| n.lt(limit).and_then(|| (x * x + y * y).le(4.0)),
-        |(x, y, n)| (x * x - y * y + cx, 2.0 * x * y + cy, n + 1),
-    )
-    .2
+#[staged]
+pub fn escape_time(cx: Exp<f32>, cy: Exp<f32>, limit: Exp<i32>) -> Exp<i32> {
+    let (mut x, mut y, mut n) = (0.0f32, 0.0f32, 0);
+    while n < limit && x * x + y * y <= 4.0 {
+        (x, y) = (x * x - y * y + cx, 2.0 * x * y + cy);
+        n += 1;
+    }
+    n
 }
 
 /// The same with `for` and `break`.
-pub fn escape_time_by_break(cx: Val<f32>, cy: Val<f32>, limit: Val<i32>) -> Val<i32> {
-    let state = (val(0), val(true), val(0.0f32), val(0.0f32), val(0));
-    while_loop(
-        state,
-        |(i, live, ..)| live & i.lt(limit),
-        |(i, _, x, y, n)| {
-            let live = cond((x * x + y * y).gt(4.0), || val(false), || val(true));
-            let (x, y, n) = cond(live, || (x * x - y * y + cx, 2.0 * x * y + cy, n + 1), || (x, y, n));
-            (i + 1, live, x, y, n)
-        },
-    )
-    .4
+#[staged]
+pub fn escape_time_by_break(cx: Exp<f32>, cy: Exp<f32>, limit: Exp<i32>) -> Exp<i32> {
+    let (mut x, mut y, mut n) = (0.0f32, 0.0f32, limit);
+    for i in 0..limit {
+        if x * x + y * y > 4.0 {
+            n = i;
+            break;
+        }
+        (x, y) = (x * x - y * y + cx, 2.0 * x * y + cy);
+    }
+    n
 }
