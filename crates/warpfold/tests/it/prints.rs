@@ -57,6 +57,23 @@ fn nothing_is_hoisted_or_speculated() {
     assert_eq!(prints(&[0; 40], |xs| xs.map(|_| debug_print!("same")).len()), ["same"; 40].join("; "));
 }
 
+#[staged]
+fn walk(xs: Vector<i32>) {
+    let mut total = 0;
+    for i in 0..xs.len() {
+        total += xs[i];
+        if total > 5 {
+            debug_print!("{total} after {}", xs[i]);
+            break;
+        }
+    }
+}
+
+#[test]
+fn staged_code_prints_where_it_gets() {
+    assert_eq!(prints(&[1, 2, 4, 8], walk), "7 after 4");
+}
+
 #[test]
 fn the_host_and_the_device_take_turns() {
     let lines = prints(&[1, 2], |xs| {

@@ -76,6 +76,38 @@ fn loops_and_branches_waste_no_word() {
     assert_eq!(trial.agree((), |f| f.run(Vec::from_iter(0..40))?.to_vec()), expected);
 }
 
+/// Draws in a loop's test, in a branch and in a loop with a `break`.
+#[staged]
+fn gamble(stream: Val<i64>) -> Val<u32> {
+    let (mut rng, mut total) = (Rng::new(8, stream), 0u32);
+    while rng.bits::<u32>() % 4 != 0 {
+        if total % 2 == 0 {
+            total += rng.bits::<u32>() % 100;
+        }
+    }
+    for _ in 0..9 {
+        if rng.bits::<u32>() % 8 == 0 {
+            break;
+        }
+        total += 1000;
+    }
+    total
+}
+
+#[test]
+fn staged_control_flow_threads_a_generator() {
+    let expected = (0..50).map(|stream| {
+        let (mut words, mut total) = ((0..).flat_map(|number| block(8, stream, number)), 0);
+        while words.next().unwrap() % 4 != 0 {
+            if total % 2 == 0 {
+                total += words.next().unwrap() % 100;
+            }
+        }
+        total + 1000 * words.take(9).take_while(|word| word % 8 != 0).count() as u32
+    });
+    assert_eq!(Trial::new(|| Vector::generate(50, gamble)).agree((), |f| f.run()?.to_vec()), Vec::from_iter(expected));
+}
+
 /// The largest gap between the share of the samples that lie below a point and `share_below` it.
 fn kolmogorov(mut samples: Vec<f64>, share_below: impl Fn(f64) -> f64) -> f64 {
     samples.sort_by(f64::total_cmp);
