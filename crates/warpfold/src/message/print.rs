@@ -15,7 +15,8 @@ const MAX_INSPECTED: usize = 8;
 /// Prints a line to standard error whenever a running program gets here, on any device. It takes what `format!` does.
 ///
 /// Staged elements show the values that the device saw, as Rust would print them; other arguments are formatted once,
-/// while tracing. One with fields needs `{:?}`, and reads as a derived `Debug`. A message holds up to 64 staged numbers.
+/// while tracing. An element with fields needs `{:?}`, and reads as a derived `Debug`. A message holds up to 64 staged
+/// numbers.
 ///
 /// - A closure prints once for each element, in the order of the elements, even if no result needs them. An operator
 ///   that prints is applied from left to right for the purpose, by one thread.

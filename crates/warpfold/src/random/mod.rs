@@ -110,7 +110,7 @@ impl Rng {
     ///
     /// ```
     /// # use warpfold::prelude::*;
-    /// let noise = Device::auto()?.compile(|| Vector::<f32>::generate(100, |i| Rng::new(1, i).between(-3.0f32, -2.0)))?;
+    /// let noise = Device::auto()?.compile(|| Vector::generate(100, |i| Rng::new(1, i).between(-3.0f32, -2.0)))?;
     /// assert!(noise.run()?.to_vec()?.iter().all(|x| (-3.0..-2.0).contains(x)));
     /// # Ok::<(), warpfold::Error>(())
     /// ```
