@@ -103,7 +103,8 @@ pub(crate) fn refuse(reason: &str) {
     edit(|draft| _ = draft.mistake.get_or_insert_with(|| reason.into()));
 }
 
-/// Ends the call with [`AssertionFailed`](crate::Error::AssertionFailed) unless `holds`. What follows in the block runs only if it does.
+/// Ends the call with [`AssertionFailed`](crate::Error::AssertionFailed) unless `holds`.
+/// What follows in the block runs only if it does.
 #[track_caller]
 pub fn check(holds: Val<bool>, message: Message) {
     let site = Site::here("assert");
