@@ -44,7 +44,9 @@ pub(super) fn reduce<'h>(task: &Task<'h>, lines: Lines<'h>) -> Result<(), Unsupp
     let most = lines.len / task.tuning.count("lines.thread_len", 64) as i64;
     let parts = lines.count.le(threads).select(wanted.min(most), 1).max(1);
     let (across, partials) = (Across::new(task, lines, parts.le(1), 64), Partials::declare(task, lines));
-    partials.allocate(task, parts.div_ceil(across.slots), across.tiles);
+    // Parts of whole batches, or little more: what is left over is loaded one item at a time.
+    let run = lines.len.div_ceil(parts * across.batch as i64).max(1) * across.batch as i64;
+    partials.allocate(task, (lines.len / (run * across.slots)).max(1), across.tiles);
     let (blocks, parts) = (across.tiles * partials.groups, partials.groups * across.slots);
     let span = lines.len.div_ceil(parts);
     let kernel = task.kernel("reduce_columns", shape(), |job| {
