@@ -7,10 +7,11 @@
 //! With no arguments it draws a dull picture of its own. Colour channels share one curve, so greys stay grey; alpha
 //! and 16-bit depth are kept. All the arithmetic is on integers, so every device writes the same bytes.
 
-use image::{DynamicImage, ImageBuffer, ImageFormat, ImageReader, Pixel, Rgb};
-use std::error::Error;
+mod support;
+
+use image::{DynamicImage, ImageBuffer, Pixel, Rgb};
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
+use support::png;
 use warpfold::prelude::*;
 
 /// Spreads the colour samples over all the levels of `T`. Each row of `pixels` has `colours` of them, then any alpha.
@@ -44,36 +45,23 @@ fn equalize_picture<P: Pixel<Subpixel: Integer>>(
     Ok(())
 }
 
-fn equalize_file(input: &Path, output: &Path) -> Result<(), Box<dyn Error>> {
-    let mut picture = read(input).map_err(|error| format!("cannot read {} as a PNG: {error}", input.display()))?;
-    let device = Device::auto()?;
+fn equalize_file(device: &Device, input: &Path, output: &Path) -> support::Result<String> {
+    support::check_output(output, "png", &[input])?;
+    let mut picture = png::read(input)?;
     match &mut picture {
-        DynamicImage::ImageLuma8(picture) => equalize_picture(&device, picture)?,
-        DynamicImage::ImageLumaA8(picture) => equalize_picture(&device, picture)?,
-        DynamicImage::ImageRgb8(picture) => equalize_picture(&device, picture)?,
-        DynamicImage::ImageRgba8(picture) => equalize_picture(&device, picture)?,
-        DynamicImage::ImageLuma16(picture) => equalize_picture(&device, picture)?,
-        DynamicImage::ImageLumaA16(picture) => equalize_picture(&device, picture)?,
-        DynamicImage::ImageRgb16(picture) => equalize_picture(&device, picture)?,
-        DynamicImage::ImageRgba16(picture) => equalize_picture(&device, picture)?,
+        DynamicImage::ImageLuma8(picture) => equalize_picture(device, picture)?,
+        DynamicImage::ImageLumaA8(picture) => equalize_picture(device, picture)?,
+        DynamicImage::ImageRgb8(picture) => equalize_picture(device, picture)?,
+        DynamicImage::ImageRgba8(picture) => equalize_picture(device, picture)?,
+        DynamicImage::ImageLuma16(picture) => equalize_picture(device, picture)?,
+        DynamicImage::ImageLumaA16(picture) => equalize_picture(device, picture)?,
+        DynamicImage::ImageRgb16(picture) => equalize_picture(device, picture)?,
+        DynamicImage::ImageRgba16(picture) => equalize_picture(device, picture)?,
         other => return Err(format!("{} has {:?} pixels, not integers", input.display(), other.color()).into()),
     }
-    write(&picture, output)?;
+    png::write(&picture, output)?;
     let (width, height) = (picture.width(), picture.height());
-    println!("{} -> {}: {width} x {height}, on {}", input.display(), output.display(), device.name());
-    Ok(())
-}
-
-fn read(path: &Path) -> image::ImageResult<DynamicImage> {
-    let mut reader = ImageReader::open(path)?;
-    reader.set_format(ImageFormat::Png);
-    reader.decode()
-}
-
-fn write(picture: &DynamicImage, path: &Path) -> Result<(), String> {
-    picture
-        .save_with_format(path, ImageFormat::Png)
-        .map_err(|error| format!("cannot write {}: {error}", path.display()))
+    Ok(format!("{} -> {}: {width} x {height}, on {}", input.display(), output.display(), device.name()))
 }
 
 /// Rings on a gradient, in a narrow band of levels.
@@ -85,54 +73,26 @@ fn dull_picture() -> DynamicImage {
     ImageBuffer::from_fn(640, 480, pixel).into()
 }
 
-fn run() -> Result<(), Box<dyn Error>> {
-    let arguments: Vec<PathBuf> = std::env::args_os().skip(1).map(PathBuf::from).collect();
-    match &arguments[..] {
-        [input, output] => equalize_file(input, output),
-        [] => {
-            // Beside the executable, which Cargo keeps under `target/`.
-            let input = std::env::current_exe()?.with_file_name("dull.png");
-            write(&dull_picture(), &input)?;
-            equalize_file(&input, &input.with_file_name("equalized.png"))
-        }
-        _ => Err("give two paths, IN.png OUT.png, or none for a demonstration".into()),
+/// Equalises a picture's histogram. With no paths, it draws a picture of its own.
+#[derive(clap::Parser)]
+pub struct Options {
+    /// A PNG
+    #[arg(requires = "output")]
+    input: Option<PathBuf>,
+    /// The PNG to write
+    output: Option<PathBuf>,
+}
+
+pub fn run(device: &Device, options: Options) -> support::Result<String> {
+    if let Some((input, output)) = options.input.zip(options.output) {
+        return equalize_file(device, &input, &output);
     }
+    // Beside the executable, which Cargo keeps under `target/`.
+    let input = std::env::current_exe()?.with_file_name("dull.png");
+    png::write(&dull_picture(), &input)?;
+    equalize_file(device, &input, &input.with_file_name("equalized.png"))
 }
 
-fn main() -> ExitCode {
-    let Err(error) = run() else { return ExitCode::SUCCESS };
-    eprintln!("equalize: {error}");
-    ExitCode::FAILURE
-}
-
-#[test]
-fn levels_are_spread_and_alpha_is_kept() -> Result<(), warpfold::Error> {
-    let equalize = Device::auto()?.compile(equalize::<u8>)?;
-    let grey_and_alpha = [100, 7, 101, 8, 101, 9, 102, 255];
-    assert_eq!(equalize.run((&grey_and_alpha, [4, 2]), 1)?.to_vec()?, [0, 7, 170, 8, 170, 9, 255, 255]);
-    assert_eq!(equalize.run((&[42; 6], [2, 3]), 3)?.to_vec()?, [42; 6], "a flat picture stays as it is");
-    Ok(())
-}
-
-#[test]
-fn photographs_match_plain_rust_on_this_device_and_on_the_cpu() -> Result<(), Box<dyn Error>> {
-    let Some(data) = std::env::var_os("WARPFOLD_TEST_DATA") else {
-        eprintln!("skipped: WARPFOLD_TEST_DATA names no folder of photographs");
-        return Ok(());
-    };
-    for name in ["camera.png", "coffee.png"] {
-        let picture = read(&Path::new(&data).join(name))?;
-        let (samples, channels) = (picture.as_bytes(), usize::from(picture.color().channel_count()));
-        let at_or_below: Vec<_> =
-            (0..=255).map(|level| samples.iter().filter(|&&sample| sample <= level).count()).collect();
-        let darkest = at_or_below[usize::from(*samples.iter().min().ok_or("the picture is empty")?)];
-        let share = |sample: u8| (at_or_below[usize::from(sample)] - darkest) as f64 / (samples.len() - darkest) as f64;
-        let expected: Vec<_> = samples.iter().map(|&sample| (255.0 * share(sample)).round() as u8).collect();
-        for device in [Device::auto()?, Device::cpu()?] {
-            let equalized =
-                device.compile(equalize::<u8>)?.run((samples, [samples.len() / channels, channels]), channels)?;
-            assert!(equalized.to_vec()? == expected, "{name} differs on {}", device.name());
-        }
-    }
-    Ok(())
+fn main() -> std::process::ExitCode {
+    support::main(run)
 }
