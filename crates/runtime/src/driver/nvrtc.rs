@@ -38,6 +38,12 @@ impl Nvrtc {
         Ok(Self { version, options })
     }
 
+    /// The same compiler, for checking text rather than for making fast code.
+    pub fn hasty(mut self) -> Self {
+        self.options.extend((self.version >= (12, 9)).then(|| "--Ofast-compile=max".into()));
+        self
+    }
+
     /// Everything besides the source that affects the output.
     pub fn identity(&self) -> String {
         format!("nvrtc {:?} {:?}", self.version, self.options)

@@ -43,7 +43,7 @@ pub(crate) struct Simulator {
 
 impl Simulator {
     pub fn new(seed: u64, architecture: Option<u32>, cache: Option<&Path>) -> Result<Self, Error> {
-        let nvrtc = architecture.map(Nvrtc::find).transpose()?;
+        let nvrtc = architecture.map(Nvrtc::find).transpose()?.map(Nvrtc::hasty);
         let witness = nvrtc.map(|nvrtc| (Cache::new(cache, nvrtc.identity().as_bytes()), nvrtc));
         Ok(Self { machinery: Arc::new(Machinery { seed: AtomicU64::new(seed), order: Mutex::default() }), witness })
     }
