@@ -27,8 +27,10 @@ pub enum Member {
 
 pub enum Constant {
     Literal(Literal),
-    Element(Box<dyn Fn(&mut Trace) -> Vec<Id>>),
+    Element(Flatten),
 }
+
+type Flatten = Box<dyn Fn(&mut Trace) -> Vec<Id>>;
 
 impl<T: Element> Like<T> {
     pub fn constant(self, value: T) -> Constant {

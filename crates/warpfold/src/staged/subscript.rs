@@ -138,7 +138,7 @@ impl<T: Element, C: Container<Inner = Tensor<T, D>>, const D: usize> Base<&C> {
     }
 }
 
-impl<'a, C: Container<Inner = C> + Copy> Base<&'a mut C> {
+impl<C: Container<Inner = C> + Copy> Base<&mut C> {
     pub fn items<I, O>(self) -> Writer<C, I, O, impl FnMut(C)>
     where
         C: Update<I, Item = O>,
@@ -148,7 +148,7 @@ impl<'a, C: Container<Inner = C> + Copy> Base<&'a mut C> {
     }
 }
 
-impl<'a, T: Element, const D: usize> Base<&'a mut Tensor<T, D>> {
+impl<T: Element, const D: usize> Base<&mut Tensor<T, D>> {
     pub fn parts<I, O, const E: usize>(self) -> Writer<Sliced<T, D, E>, I, O, impl FnMut(Sliced<T, D, E>)>
     where
         Sliced<T, D, E>: Update<I, Item = O>,
