@@ -39,7 +39,7 @@ fn solve(a: Rows, diagonal: Vector<f64>, b: Vector<f64>, goal: Val<f64>, limit: 
     let (mut x, mut residual, mut direction) = (Vector::fill(b.len(), 0.0), b, b / diagonal);
     let (mut fit, mut error, mut steps) = ((residual * direction).sum(), norm(residual), 0);
     while error > goal {
-        assert!(steps < limit, "no convergence: the residual is {error:.1e} after step {steps}; raise --max-steps");
+        assert!(steps < limit, "no convergence in {steps} steps: the matrix is singular, or needs more --max-steps");
         let pushed = a.times(direction);
         let curvature = (direction * pushed).sum();
         assert!(curvature > 0.0, "the matrix is not positive definite: for some p, p'Ap is {curvature:.1e}");
@@ -65,7 +65,7 @@ pub struct Options {
     #[arg(long)]
     output: Option<PathBuf>,
     /// The length of b - A x at which to stop, as a share of that of b
-    #[arg(long, default_value = "1e-8", value_parser = support::positive)]
+    #[arg(long, default_value = "1e-8")]
     tolerance: f64,
     /// The steps after which to give up
     #[arg(long, default_value_t = 20_000)]
@@ -85,6 +85,9 @@ fn checked_diagonal(a: &SparseMatrix) -> Result<Vec<f64>, String> {
 }
 
 pub fn run(device: &Device, Options { matrix, rhs, output, tolerance, max_steps }: Options) -> support::Result<String> {
+    if !(1e-16..1.0).contains(&tolerance) {
+        return Err(format!("--tolerance is {tolerance:e}, but must be at least 1e-16 and below 1").into());
+    }
     output.iter().try_for_each(|output| support::check_output(output, "npy", rhs.as_deref().as_slice()))?;
     let a = SparseMatrix::read(&matrix)?;
     let diagonal = checked_diagonal(&a)?;
@@ -92,11 +95,16 @@ pub fn run(device: &Device, Options { matrix, rhs, output, tolerance, max_steps 
 
     let program = stage!(|entries: Vector<(u32, u32, f64)>, diagonal: Vector<f64>, b: Vector<f64>| {
         assert!(b.len() == diagonal.len(), "b has length {}, but the matrix has size {}", b.len(), diagonal.len());
-        assert!(norm(b).is_finite(), "b has a number that is NaN, infinite or too large");
-        let a = Rows::new(b.len(), entries);
+        assert!(b.all(|x| x.is_finite()), "b has a number that is NaN or infinite");
+        // Scaling keeps the squares of b's numbers in range.
+        let scale = b.map(|x| x.abs()).max().max(f64::MIN_POSITIVE);
+        let (a, b) = (Rows::new(b.len(), entries), b / scale);
         let (x, steps) = solve(a, diagonal, b, tolerance * norm(b), val(max_steps));
+
         // The solver's own residual drifts from the true one as rounding errors gather.
-        (x, steps, if norm(b) == 0.0 { 0.0 } else { norm(b - a.times(x)) / norm(b) })
+        let residual = if norm(b) == 0.0 { 0.0 } else { norm(b - a.times(x)) / norm(b) };
+        assert!(residual < 2.0 * tolerance, "rounding holds the residual at {residual:.1e}; raise --tolerance");
+        (x * scale, steps, residual)
     });
     let (x, steps, residual) = device.compile(program)?.run(&a.entries, &diagonal, b)?;
     output.map_or(Ok(()), |path| x.save_npy(path))?;

@@ -72,7 +72,8 @@ pub fn run(device: &Device, Options { ecg, rate }: Options) -> support::Result<S
     let column = || device.load_npy_cast::<[f32; 1], 1>(&ecg)?.eval(|rows| rows.map(|[x]| x));
     let ecg = device.load_npy_cast::<f32, 1>(&ecg).or_else(|error| column().or(Err(error)))?;
 
-    let times = device.compile(beats)?.run(ecg, rate)?.to_array()?.mapv(|sample| sample as f64 / rate).to_vec();
+    let beats = device.compile(beats)?.run(ecg, rate)?.to_vec()?;
+    let times: Vec<_> = beats.into_iter().map(|sample| sample as f64 / rate).collect();
     let [first, .., last] = times[..] else { return Err("found fewer than two beats, so there is no rate".into()) };
     let per_minute = 60.0 * (times.len() - 1) as f64 / (last - first);
     let lines: String = times.iter().map(|time| format!("{time:.3}\n")).collect();

@@ -92,7 +92,9 @@ pub fn run(device: &Device, options: Options) -> support::Result<String> {
     for output in options.labels.iter().chain(&options.centres) {
         support::check_output(output, "npy", &[&options.points])?;
     }
-    if options.labels.is_some() && options.labels == options.centres {
+    if let (Some(labels), Some(centres)) = (&options.labels, &options.centres)
+        && std::path::absolute(labels)? == std::path::absolute(centres)?
+    {
         return Err("--labels and --centres name the same file".into());
     }
     let points = device.load_npy_cast::<f64, 2>(&options.points)?;

@@ -8,6 +8,7 @@
 mod support;
 
 use std::path::PathBuf;
+use warpfold::Error;
 use warpfold::prelude::*;
 
 #[derive(Clone, Copy, Element)]
@@ -61,18 +62,18 @@ fn to_row(BodyExp { pos: [x, y, z], vel: [vx, vy, vz], mass }: Exp<Body>) -> Exp
 /// Moves bodies under their own gravity, in units where G is 1.
 #[derive(clap::Parser)]
 pub struct Options {
-    /// A .npy file: a matrix with the columns x, y, z, vx, vy, vz and mass, or records with the fields pos, vel and mass
+    /// A .npy file: rows of x, y, z, vx, vy, vz and mass, or records with the fields pos, vel and mass
     input: PathBuf,
-    /// The .npy file to write, in the same form and in f64
+    /// The .npy file to write, in the same form, in f64 and with no other fields
     output: PathBuf,
     /// How many steps to take
     #[arg(long, default_value_t = 100)]
     steps: u32,
     /// The time that each step takes
-    #[arg(long, default_value_t = 0.01, value_parser = support::positive)]
+    #[arg(long, default_value_t = 0.005, value_parser = support::positive)]
     dt: f64,
     /// The distance below which gravity fades
-    #[arg(long, default_value_t = 0.01, value_parser = support::positive)]
+    #[arg(long, default_value_t = 0.05, value_parser = support::positive)]
     softening: f64,
 }
 
@@ -95,7 +96,12 @@ pub fn run(device: &Device, Options { input, output, steps, dt, softening }: Opt
     for _ in 0..steps {
         step.update(&mut bodies, dt, softening)?;
     }
-    let after = energy.run(&bodies, softening).map_err(|error| format!("the steps broke down: {error}"))?;
+    let after = match energy.run(&bodies, softening) {
+        Err(Error::AssertionFailed { .. }) => {
+            return Err("the steps overflowed; lower --dt or raise --softening".into());
+        }
+        after => after?,
+    };
 
     if is_matrix {
         bodies.eval(|bodies| bodies.map(to_row))?.save_npy(&output)?;

@@ -52,10 +52,11 @@ fn unit(vector: Exp<Vec3>) -> Exp<Vec3> {
     vector / vector.norm()
 }
 
-fn random_direction(rng: &mut Rng) -> Exp<Vec3> {
+/// A random direction, a little short, so that it cannot cancel a unit vector.
+fn jitter(rng: &mut Rng) -> Exp<Vec3> {
     let (height, angle) = (rng.between(-1.0f32, 1.0), rng.between(0.0, std::f32::consts::TAU));
     let radius = (1.0 - height * height).sqrt();
-    [radius * angle.cos(), height, radius * angle.sin()]
+    [radius * angle.cos(), height, radius * angle.sin()].times(0.999)
 }
 
 /// Dusk: peach at the horizon, blue above, and a broad glow from the left.
@@ -82,7 +83,7 @@ fn light(scene: Vector<(Shape, Material)>, mut from: Exp<Vec3>, mut along: Exp<V
             Shape::Ball { centre, .. } => unit(from.minus(centre)),
         };
 
-        let (cosine, jitter) = (-along.dot(normal), random_direction(rng));
+        let (cosine, jitter) = (-along.dot(normal), jitter(rng));
         let mirrored = along.plus(2.0 * cosine * normal);
         let fresnel = 0.04 + 0.96 * (1.0 - cosine.abs()).powi(5);
         let (tint, onward) = match material {
@@ -115,7 +116,8 @@ fn render(scene: Vector<(Shape, Material)>, shape: [Val<i64>; 2], samples: Val<u
         for _ in 0..samples {
             let right = (column as f32 + rng.uniform::<f32>() - width / 2.0) / height;
             let up = (height / 2.0 - row as f32 - rng.uniform::<f32>()) / height;
-            total = total.plus(light(scene, val([0.0, 1.7, 9.0]), unit([right, up - 0.22, val(-2.3)]), &mut rng));
+            total =
+                total.plus(light(scene, val([0.3, 2.1, 9.5]), unit([right - 0.07, up - 0.27, val(-2.05)]), &mut rng));
         }
         total.map(|sum| (255.0 * (sum / samples as f32).powf(1.0 / 2.2)).round() as u8)
     })
@@ -135,7 +137,7 @@ pub const SCENE: [(Shape, Material); 10] = [
     (ball(2.35, 1.5, 0.24), Material::Lamp([4.0, 2.2, 0.8])),
     (ball(-2.6, 1.3, 0.28), Material::Matte([0.9, 0.55, 0.05])),
     (ball(0.4, 3.0, 0.2), Material::Matte([0.85, 0.85, 0.8])),
-    (ball(-1.6, -5.0, 0.7), Material::Matte([0.08, 0.16, 0.6])),
+    (ball(-2.2, -6.0, 0.9), Material::Matte([0.08, 0.16, 0.6])),
 ];
 
 /// Draws balls of glass, metal and paint on a tiled floor.
@@ -146,7 +148,7 @@ pub struct Options {
     #[command(flatten)]
     size: png::Size,
     /// Paths for each pixel; more give less noise
-    #[arg(long, default_value_t = 200, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    #[arg(long, default_value_t = 64, value_parser = clap::value_parser!(u32).range(1..=100_000))]
     samples: u32,
 }
 

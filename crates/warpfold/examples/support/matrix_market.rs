@@ -16,9 +16,9 @@ impl SparseMatrix {
     /// Fills in the other triangle of a symmetric file, and sums entries that share a place.
     pub fn read(path: &Path) -> Result<Self, String> {
         let bytes = std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-        let text = String::from_utf8_lossy(&bytes);
+        let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n");
         let mut line = 1;
-        let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim).zip(1..);
+        let lines = text.trim_start_matches('\u{feff}').split(['\n', '\r']).map(str::trim).zip(1..);
         let lines = lines.filter(|(text, _)| !text.is_empty()).inspect(|&(_, number)| line = number);
         Self::parse(lines.map(|(text, _)| text)).map_err(|error| format!("{}, line {line}: {error}", path.display()))
     }

@@ -42,10 +42,13 @@ pub fn positive(text: &str) -> std::result::Result<f64, &'static str> {
     finite(text).ok().filter(|&number| number > 0.0).ok_or("expected a positive number")
 }
 
-/// Refuses an output that has the wrong extension, or that would replace one of the `inputs`.
+/// Refuses, before any work is done, an output that has the wrong extension, has no folder, or is one of the `inputs`.
 pub fn check_output(output: &Path, extension: &str, inputs: &[&Path]) -> Result<()> {
     if !output.extension().is_some_and(|given| given.eq_ignore_ascii_case(extension)) {
         return Err(format!("the output {} needs a name that ends in .{extension}", output.display()).into());
+    }
+    if output.is_dir() || !std::path::absolute(output)?.parent().is_some_and(Path::is_dir) {
+        return Err(format!("cannot write {}: it must name a file in a folder that exists", output.display()).into());
     }
     if let Ok(old) = output.canonicalize()
         && inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == old))

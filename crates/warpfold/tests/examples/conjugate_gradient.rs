@@ -15,6 +15,9 @@ fn a_loaded_string_hangs_in_a_parabola() -> Outcome {
         shell.write("a.mtx", &format!("%%MatrixMarket matrix coordinate integer symmetric\n9 9 17\n{entries}9 9 2"))?;
         shell.run("a.mtx --output x.npy")?;
         assert_close(&shell.load::<f64, 1>("x.npy")?, &parabola, 1e-9);
+        shell.save("b.npy", &[1e-200; 9])?;
+        shell.run("a.mtx --rhs b.npy --output x.npy")?;
+        assert_close(&shell.load::<f64, 1>("x.npy")?[..1], &[4.5e-200], 1e-209);
         shell.save("b.npy", &[0u8; 9])?;
         assert_eq!(figures(&shell.run("a.mtx --rhs b.npy --output x.npy")?, "relative residual"), [0.0]);
         assert_eq!(shell.load::<f64, 1>("x.npy")?, [0.0; 9]);
@@ -46,6 +49,7 @@ fn a_stiffness_matrix_is_solved() -> Outcome {
             let products: Vec<f64> = rows.iter().map(|row| row.iter().map(|&(j, a)| a * x[j]).sum()).collect();
             assert_close(&products, &[1.0; 2003], 1e-6);
             assert!(figures(&report, "relative residual")[0] < 2e-8, "{report}");
+            shell.refuses("bcsstk13.mtx --tolerance 1e-14 --output x.npy", "rounding holds the residual");
         }
         Ok(())
     })

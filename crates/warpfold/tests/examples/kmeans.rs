@@ -61,6 +61,7 @@ fn scattered_points_match_plain_rust() -> Outcome {
         shell.refuses("in.npy -k 71 --labels labels.npy", "the number of points is only 70");
         shell.refuses("in.npy -k 4 --max-steps 1 --labels labels.npy", "no convergence");
         shell.refuses("in.npy -k 4 --centres in.npy", "is an input");
+        shell.refuses("in.npy -k 4 --labels labels.npy --centres absent/centres.npy", "cannot write");
         shell.refuses("in.npy -k 0", "0 is not in 1..");
         let bad: [(&[[f64; 2]], _); 3] = [
             (&[], "there are no points"),

@@ -38,7 +38,7 @@ fn every_kind_and_spelling_is_read() -> Outcome {
         2 1 1.5D+1 % a note\r\n\r\n% more\r\n1 1 +.5\r\n2 1 -1\r\n2 2 3\r\n2 2 -3";
     assert_eq!(read(untidy)?, [(0, 0, 0.5), (1, 0, 14.0)]);
     assert_eq!(read_kind("coordinate pattern symmetric\n2 2 2\n1 2\n2 2\n")?, [(0, 1, 1.0), (1, 0, 1.0), (1, 1, 1.0)]);
-    assert_eq!(read_kind("coordinate integer skew-symmetric\n2 2 1\n2 1 7\n")?, [(0, 1, -7.0), (1, 0, 7.0)]);
+    assert_eq!(read_kind("coordinate integer skew-symmetric\r2 2 1\r2 1 7\r")?, [(0, 1, -7.0), (1, 0, 7.0)]);
     Ok(())
 }
 
@@ -50,7 +50,7 @@ fn a_fault_is_named_with_its_line() {
         ("array real general\n1 1\n1", "line 1: expected a sparse matrix"),
         ("coordinate complex general\n1 1 0", "line 1: expected `real`, `integer` or `pattern`"),
         ("coordinate real general\n% only this\n", "line 2: the file ends before"),
-        ("coordinate real general\n\n2 3 0", "line 3: the matrix is 2 by 3"),
+        ("coordinate real general\r\n\r\n2 3 0", "line 3: the matrix is 2 by 3"),
         ("coordinate real general\n0 0 0", "line 2: the matrix has 0 rows"),
         ("coordinate real general\n9000000000 9000000000 0", "line 2: the matrix has 9000000000 rows"),
         ("coordinate real general\n2 2 9000000000000\n1 1 1\n", "line 3: the file ends after 1 of"),

@@ -45,7 +45,7 @@ fn a_cloud_matches_plain_rust() -> Outcome {
         shell.refuses("bad.npy out.npy", "holds no bodies");
         shell.save("bad.npy", &[[1.0; 6]; 3])?;
         shell.refuses("bad.npy out.npy", "as a matrix");
-        shell.refuses("in.npy out.npy --dt 1e300 --steps 1", "broke down");
+        shell.refuses("in.npy out.npy --dt 1e300 --steps 1", "overflowed");
         Ok(())
     })
 }

@@ -91,8 +91,8 @@ fn the_picture_matches_plain_rust() -> Outcome {
         let mut mean = [0.0; 3];
         for _ in 0..SAMPLES {
             let (x, y) = (column + rng.random::<f32>(), row + rng.random::<f32>());
-            let along = unit([(x - 8.0) / 9.0, 0.28 - y / 9.0, -2.3]);
-            mean = add(mean, 1.0 / SAMPLES as f32, light([0.0, 1.7, 9.0], along, 12, &mut rng));
+            let along = unit([(x - 8.0) / 9.0 - 0.07, 0.23 - y / 9.0, -2.05]);
+            mean = add(mean, 1.0 / SAMPLES as f32, light([0.3, 2.1, 9.5], along, 12, &mut rng));
         }
         expected.extend(mean.map(|level| 255.0 * level.min(1.0).powf(1.0 / 2.2)));
     }
