@@ -23,7 +23,7 @@ pub fn devices() -> Vec<Device> {
 }
 
 /// If `WARPFOLD_TEST_NVRTC` names an architecture, such as 90, NVRTC must accept every kernel that is simulated.
-pub fn with_nvrtc(config: Config) -> Config {
+fn with_nvrtc(config: Config) -> Config {
     match std::env::var("WARPFOLD_TEST_NVRTC") {
         Ok(architecture) => config.compile_for(architecture.parse().expect("WARPFOLD_TEST_NVRTC is a number")),
         Err(_) => config,

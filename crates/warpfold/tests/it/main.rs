@@ -39,7 +39,7 @@ mod surface;
 mod trial;
 mod views;
 
-use devices::{devices, kinds, open, with_nvrtc};
+use devices::{devices, kinds, open};
 use warpfold::Device;
 
 type Outcome = Result<(), warpfold::Error>;
