@@ -369,6 +369,13 @@ pub enum Error {
 
 impl Error {
     /// The place in the user's source that the error is about, if there is one.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let error = Device::auto()?.eval(&[1, 2], |xs| xs.get(2)).unwrap_err();
+    /// assert_eq!(error.location().map(|at| at.line()), Some(line!() - 1));
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     pub fn location(&self) -> Option<&Location> {
         match self {
             Self::OutOfBounds { at, .. }

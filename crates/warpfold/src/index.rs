@@ -204,6 +204,13 @@ impl<I: AnyInteger> Span for Range<I> {
 
 /// `start..end`, for bounds that Rust's range syntax cannot mix, such as a literal and a staged value. Both
 /// become `i64`s, and a larger one counts as `i64::MAX`.
+///
+/// ```
+/// # use warpfold::prelude::*;
+/// let inner = Device::auto()?.compile(|xs: Vector<i32>| xs.slice(span(1, xs.len() - 1)))?;
+/// assert_eq!(inner.run(&[1, 2, 3, 4])?.to_vec()?, [2, 3]);
+/// # Ok::<(), warpfold::Error>(())
+/// ```
 #[track_caller]
 pub fn span(start: impl AnyInteger, end: impl AnyInteger) -> Range<Val<i64>> {
     let site = Site::here("span");

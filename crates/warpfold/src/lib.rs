@@ -9,29 +9,43 @@
 //! let total: f32 = dot.run(&[1.0, 2.0, 3.0], &[4.0, 5.0, 6.0])?; // compiled once, runs at any size
 //! assert_eq!(total, 32.0);
 //!
-//! /// An exponentially weighted moving average, in one pass.
-//! fn ewma(xs: Vector<f32>, k: Exp<f32>) -> Vector<f32> {
-//!     xs.map(|x| (1.0 - k, k * x))
-//!         .scan(|(a1, b1), (a2, b2)| (a1 * a2, a2 * b1 + b2)) // any associative operator
-//!         .map(|(_, y)| y)
+//! /// The steps that each number takes to reach 1.
+//! #[staged]
+//! fn collatz(starts: Vector<u64>) -> Vector<i32> {
+//!     starts.map(|mut n| {
+//!         let mut steps = 0;
+//!         while n > 1 {
+//!             n = if n % 2 == 0 { n / 2 } else { 3 * n + 1 };
+//!             steps += 1;
+//!         }
+//!         steps
+//!     })
 //! }
-//! assert_eq!(device.compile(ewma)?.run(&[8.0, 0.0, 4.0], 0.5)?.to_vec()?, [4.0, 2.0, 3.0]);
+//! assert_eq!(device.compile(collatz)?.run(&[1, 6, 27])?.to_vec()?, [0, 8, 111]);
 //! # Ok::<(), warpfold::Error>(())
 //! ```
+//!
+//! `docs/guide.md` in the repository teaches the language from the start.
 //!
 //! # Two stages
 //!
 //! [`Device::compile`] calls the closure once, with *staged* values that stand for what the program will compute, and
-//! records what is done with them. Plain Rust in the closure, such as a `for` loop or an `if` on a captured value,
-//! runs then and shapes the program. To branch or loop on a staged value, use [`cond`], [`while_loop`] and
-//! [`for_loop`].
+//! records what is done with them. Plain Rust in the closure, such as an `if` on a captured value, runs then and
+//! shapes the program. To compare, branch or loop on staged values with Rust's own syntax, put
+//! [`#[staged]`](macro@staged) on a function or [`stage!`] around a closure. [`cond`], [`while_loop`] and [`for_loop`]
+//! do the same with no macro.
 //!
 //! | | Staged | On the host |
 //! |---|---|---|
-//! | A primitive | [`Val<T>`] | `T` |
-//! | Any [`Element`] | [`Exp<T>`] | `T` |
-//! | An array | [`Tensor<T, D>`], [`Vector`], [`Matrix`], [`Volume`] | [`Buffer<T, D>`], slices |
+//! | A primitive, [`f16`](struct@f16) and [`bf16`] included | [`Val<T>`] | `T` |
+//! | A tuple, a small array, an `Option`, a [`Complex`] | [`Exp<T>`] | `T` |
+//! | A struct or an enum that derives [`Element`](macro@Element) | `BodyExp`, which is `Exp<Body>` | `Body` |
+//! | An array | [`Tensor<T, D>`], [`Vector`], [`Matrix`], [`Volume`] | [`Buffer<T, D>`], slices, [`ndarray`] |
+//! | A struct of arrays that derives [`Value`](macro@Value) | `Solver` | `SolverData` |
 //! | A program | a closure, [`Program`] | [`Function`] |
+//!
+//! [`Tensor`] has the array operations, [`Argument`] lists what a call takes, [`Rng`] draws random numbers, and
+//! [`debug_print!`] prints from a running program.
 //!
 //! # What programs mean
 //!
@@ -41,6 +55,13 @@
 //! - The operator of a reduction or a scan must be associative, but need not commute.
 //! - An index out of bounds, an integer division by zero and a mismatch of shapes are [`Error`]s that give the values
 //!   and the line. Shape errors always fire; an element's error may vanish if no result needs that element.
+//!
+//! # Features
+//!
+//! Both are on by default.
+//!
+//! - `npy` loads and saves NumPy's files.
+//! - `cuda-13000` picks cudarc's bindings. Turn it off if you depend on cudarc yourself and have picked another.
 
 #![warn(missing_docs)]
 
@@ -112,3 +133,7 @@ pub mod __private {
 #[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]
 struct ReadmeExamples;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/guide.md")]
+struct GuideExamples;

@@ -60,20 +60,69 @@ macro_rules! componentwise {
 pub trait ArrayArithmetic<T: Number, const N: usize>: Lift<Element = [T; N]> {
     componentwise! {
         /// The sums.
+        ///
+        /// ```
+        /// # use warpfold::prelude::*;
+        /// let add = Device::auto()?.compile(|a: Exp<[i32; 2]>, b: Exp<[i32; 2]>| a.plus(b))?;
+        /// assert_eq!(add.run([6, 1], [2, 3])?, [8, 4]);
+        /// # Ok::<(), warpfold::Error>(())
+        /// ```
         plus = Add::add;
         /// The differences.
+        ///
+        /// ```
+        /// # use warpfold::prelude::*;
+        /// let subtract = Device::auto()?.compile(|a: Exp<[i32; 2]>, b: Exp<[i32; 2]>| a.minus(b))?;
+        /// assert_eq!(subtract.run([6, 1], [2, 3])?, [4, -2]);
+        /// # Ok::<(), warpfold::Error>(())
+        /// ```
         minus = Sub::sub;
         /// The products.
+        ///
+        /// ```
+        /// # use warpfold::prelude::*;
+        /// let multiply = Device::auto()?.compile(|a: Exp<[i32; 2]>, b: Exp<[i32; 2]>| a.times(b))?;
+        /// assert_eq!(multiply.run([6, 1], [2, 3])?, [12, 3]);
+        /// # Ok::<(), warpfold::Error>(())
+        /// ```
         times = Mul::mul;
         /// The quotients.
+        ///
+        /// ```
+        /// # use warpfold::prelude::*;
+        /// let halve = Device::auto()?.compile(|a: Exp<[i32; 2]>| a.divided_by(2))?;
+        /// assert_eq!(halve.run([6, 1])?, [3, 0]);
+        /// # Ok::<(), warpfold::Error>(())
+        /// ```
         divided_by = Div::div;
         /// The lesser of each pair, by [`Val::min`].
+        ///
+        /// ```
+        /// # use warpfold::prelude::*;
+        /// let corner = Device::auto()?.compile(|a: Exp<[i32; 2]>, b: Exp<[i32; 2]>| a.min(b))?;
+        /// assert_eq!(corner.run([6, 1], [2, 3])?, [2, 1]);
+        /// # Ok::<(), warpfold::Error>(())
+        /// ```
         min = Val::min;
         /// The greater of each pair, by [`Val::max`].
+        ///
+        /// ```
+        /// # use warpfold::prelude::*;
+        /// let raise = Device::auto()?.compile(|a: Exp<[i32; 2]>| a.max(4))?;
+        /// assert_eq!(raise.run([6, 1])?, [6, 4]);
+        /// # Ok::<(), warpfold::Error>(())
+        /// ```
         max = Val::max;
     }
 
     /// Each item negated.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let opposite = Device::auto()?.compile(|a: Exp<[i32; 2]>| a.negated())?;
+    /// assert_eq!(opposite.run([6, 1])?, [-6, -1]);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     #[track_caller]
     fn negated(self) -> [Val<T>; N] {
         let mut items = self.lift();
@@ -84,6 +133,13 @@ pub trait ArrayArithmetic<T: Number, const N: usize>: Lift<Element = [T; N]> {
     }
 
     /// The sum of the items, from the left, or 0 if there are none.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let total = Device::auto()?.compile(|a: Exp<[i32; 2]>| a.sum())?;
+    /// assert_eq!(total.run([6, 1])?, 7);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     #[track_caller]
     fn sum(self) -> Val<T> {
         let mut items = self.lift().into_iter();
@@ -95,12 +151,26 @@ pub trait ArrayArithmetic<T: Number, const N: usize>: Lift<Element = [T; N]> {
     }
 
     /// The sum of the products.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let dot = Device::auto()?.compile(|a: Exp<[i32; 2]>, b: Exp<[i32; 2]>| a.dot(b))?;
+    /// assert_eq!(dot.run([6, 1], [2, 3])?, 15);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     #[track_caller]
     fn dot(self, other: impl Operand<[T; N]>) -> Val<T> {
         self.times(other.lift()).sum()
     }
 
     /// The Euclidean length, `self.dot(self).sqrt()`.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let length = Device::auto()?.compile(|a: Exp<[f32; 2]>| a.norm())?;
+    /// assert_eq!(length.run([3.0, 4.0])?, 5.0);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     #[track_caller]
     fn norm(self) -> Val<T>
     where
@@ -110,6 +180,13 @@ pub trait ArrayArithmetic<T: Number, const N: usize>: Lift<Element = [T; N]> {
     }
 
     /// The cross product. It compiles only where `N` is 3.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let normal = Device::auto()?.compile(|a: Exp<[i32; 3]>, b: Exp<[i32; 3]>| a.cross(b))?;
+    /// assert_eq!(normal.run([1, 0, 0], [0, 1, 0])?, [0, 0, 1]);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     #[track_caller]
     fn cross(self, other: impl Operand<[T; N]>) -> [Val<T>; N] {
         const { assert!(N == 3, "a cross product needs arrays of 3") };

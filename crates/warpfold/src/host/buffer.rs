@@ -59,22 +59,48 @@ impl<T: Element, const D: usize> Buffer<T, D> {
     }
 
     /// The extent of each axis.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// assert_eq!(Device::auto()?.upload((&[0; 6], [2, 3]))?.shape(), [2, 3]);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     pub fn shape(&self) -> [usize; D] {
         self.shape
     }
 
     /// The number of elements, over all axes.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// assert_eq!(Device::auto()?.upload((&[0; 6], [2, 3]))?.len(), 6);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     pub fn len(&self) -> usize {
         // The other extents of an empty array may multiply to more than a `usize` holds.
         if self.is_empty() { 0 } else { self.shape.iter().product() }
     }
 
     /// Whether there are no elements.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// assert!(Device::auto()?.upload((&[0; 0], [2, 0]))?.is_empty());
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     pub fn is_empty(&self) -> bool {
         self.shape.contains(&0)
     }
 
     /// Waits until the buffer has been computed. It fails if any call that the buffer came from did.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let shares = Device::auto()?.compile(|xs: Vector<i32>| 12 / xs)?;
+    /// shares.run(&[3, 4])?.wait()?;
+    /// assert!(shares.run(&[3, 0]).and_then(|shares| shares.wait()).is_err());
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     pub fn wait(&self) -> Result<(), Error> {
         self.fields()?.iter().try_for_each(Array::wait).map_err(Error::from_runtime)
     }
@@ -101,6 +127,12 @@ impl<T: Element, const D: usize> Buffer<T, D> {
     }
 
     /// Waits as [`wait`](Self::wait) does, and copies the elements to the host in row-major order.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// assert_eq!(Device::auto()?.upload((&[1, 2, 3, 4], [2, 2]))?.to_vec()?, [1, 2, 3, 4]);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     pub fn to_vec(&self) -> Result<Vec<T>, Error> {
         self.read(0..self.len())
     }
@@ -154,6 +186,13 @@ impl<T: Element, const D: usize> Buffer<T, D> {
 
 impl<T: Element> Buffer<T, 0> {
     /// Waits as [`wait`](Self::wait) does, and copies the one element to the host.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let xs = Device::auto()?.upload(&[3, 9, 4])?;
+    /// assert_eq!(xs.eval(|xs| xs.max().to_tensor())?.to_scalar()?, 9);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     pub fn to_scalar(&self) -> Result<T, Error> {
         Ok(self.to_vec()?[0])
     }

@@ -55,31 +55,71 @@ impl Device {
     /// The [`DeviceKind`] that the variable `WARPFOLD_DEVICE` names, or else the first GPU, or else the CPU.
     ///
     /// If there is a GPU but no NVRTC to compile for it, this warns on standard error and takes the CPU.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// assert_eq!(Device::auto()?.eval(&[1, 2, 3], |xs| xs.sum())?, 6);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     pub fn auto() -> Result<Self, Error> {
         Self::open(&Config::default())
     }
 
     /// The NVIDIA GPU with this number, counting from 0. It needs the driver and NVRTC.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let device = Device::cuda(1).or_else(|_| Device::cpu())?; // the second GPU, if there is one
+    /// assert_eq!(device.eval(&[1, 2, 3], |xs| xs.sum())?, 6);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     pub fn cuda(ordinal: usize) -> Result<Self, Error> {
         Self::open(&Config::new(DeviceKind::Cuda(ordinal)))
     }
 
     /// Every core of this machine, with its vector instructions. It needs a C compiler.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// assert_eq!(Device::cpu()?.eval(&[1, 2, 3], |xs| xs.sum())?, 6);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     pub fn cpu() -> Result<Self, Error> {
         Self::open(&Config::new(DeviceKind::Cpu))
     }
 
     /// The reference, which defines what programs mean. It fuses nothing, needs nothing, and is slow.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// assert_eq!(Device::interpreter()?.eval(&[1, 2, 3], |xs| xs.sum())?, 6);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     pub fn interpreter() -> Result<Self, Error> {
         Self::open(&Config::new(DeviceKind::Interpreter))
     }
 
     /// Runs the GPU's kernels on the host, lane by lane, and reports races and stray accesses. It is for tests.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// assert_eq!(Device::simulator()?.eval(&[1, 2, 3], |xs| xs.sum())?, 6);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     pub fn simulator() -> Result<Self, Error> {
         Self::open(&Config::new(DeviceKind::Simulator))
     }
 
     /// The device that `config` describes.
+    ///
+    /// ```
+    /// use warpfold::{Config, Device};
+    ///
+    /// let device = Device::open(&Config::new("cpu".parse()?).no_cache())?;
+    /// assert_eq!(device.eval(&[1, 2, 3], |xs| xs.sum())?, 6);
+    /// assert_eq!(device.statistics().cache_hits, 0);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     pub fn open(config: &Config) -> Result<Self, Error> {
         let kind = if config.kind == DeviceKind::Auto { kind_from_environment()? } else { config.kind };
         let settings = &config.settings;
@@ -95,11 +135,26 @@ impl Device {
     }
 
     /// What the device is, for people to read.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// assert_eq!(Device::interpreter()?.name(), "interpreter");
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     pub fn name(&self) -> &str {
         self.engine().name()
     }
 
     /// Compiles a [`Program`](crate::Program), or a closure, which is traced first.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// fn negate(xs: Vector<i32>) -> Vector<i32> {
+    ///     -xs
+    /// }
+    /// assert_eq!(Device::auto()?.compile(negate)?.run(&[1, -2])?.to_vec()?, [-1, 2]);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     #[track_caller]
     pub fn compile<S>(&self, program: impl IntoProgram<S>) -> Result<Function<S>, Error> {
         let program = IntoProgram::into_program(program, "compile")?;
@@ -121,11 +176,28 @@ impl Device {
     }
 
     /// Waits until the device has finished every call so far. A failed check is reported by the call's own buffers.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let device = Device::auto()?;
+    /// let doubled = device.eval(&[1, 2], |xs| xs * 2)?;
+    /// device.synchronize()?; // a timer would stop here
+    /// assert_eq!(doubled.to_vec()?, [2, 4]);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     pub fn synchronize(&self) -> Result<(), Error> {
         self.engine().synchronize().map_err(Error::from_runtime)
     }
 
     /// What the device has done so far.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let device = Device::cpu()?;
+    /// device.eval(&[1, 2], |xs| (xs * 2 + 1).reverse())?;
+    /// assert_eq!(device.statistics().launches, 1);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     pub fn statistics(&self) -> Statistics {
         let warpfold_runtime::Statistics {
             launches,
@@ -140,6 +212,16 @@ impl Device {
     }
 
     /// Lowers [`Statistics::peak_bytes`] to what is in use now.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let device = Device::cpu()?;
+    /// drop(device.upload(&[0u8; 4096])?);
+    /// assert!(device.statistics().peak_bytes >= 4096);
+    /// device.reset_peak();
+    /// assert_eq!(device.statistics().peak_bytes, 0);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     pub fn reset_peak(&self) {
         self.engine().reset_peak();
     }

@@ -10,8 +10,8 @@ use warpfold_runtime::Executable;
 /// A program compiled for one device, which runs at any size, from any thread.
 ///
 /// `S` is its signature. Its `run` takes an [`Argument`] for each parameter, and gives plain values for scalar results
-/// and [`Buffer`](crate::Buffer)s for tensors. When `run` returns it has finished with borrowed host data, but has waited only for
-/// the scalars, so an error may instead come from reading a buffer.
+/// and [`Buffer`](crate::Buffer)s for tensors. When `run` returns it has finished with borrowed host data, but has
+/// waited only for the scalars, so an error may instead come from reading a buffer.
 ///
 /// ```
 /// # use warpfold::prelude::*;
@@ -57,6 +57,14 @@ impl<S> Function<S> {
 
     /// Tells which lines became which kernel, and why each array that is stored has to be. The text is for people, and
     /// may change.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let shares = Device::cpu()?.compile(|xs: Vector<f32>| xs / xs.sum())?;
+    /// let steps = shares.explain();
+    /// assert_eq!(steps.lines().filter(|line| line.starts_with("step")).count(), 2, "{steps}");
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     pub fn explain(&self) -> String {
         self.executable.explain()
     }
@@ -107,7 +115,7 @@ impl<S> Function<S> {
 macro_rules! run {
     ($($V:ident $_other:ident $name:ident $_field:tt),*) => {
         impl<$($V: Value,)* R: Value> Function<fn($($V),*) -> R> {
-            /// Runs the program on one argument for each parameter.
+            /// Runs the program on one [`Argument`] for each parameter. [`Function`] has an example.
             #[track_caller]
             #[allow(clippy::too_many_arguments, reason = "as many as the user's closure has")]
             pub fn run(&self, $($name: impl Argument<$V>),*) -> Result<R::Output, Error> {

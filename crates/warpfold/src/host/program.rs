@@ -26,6 +26,13 @@ impl<S> Program<S> {
     /// Calls `closure` once, with staged parameters, and records what it does with them.
     ///
     /// Whatever the closure captures from the host becomes a constant of the program.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// assert!(Program::trace(|m: Matrix<i32>| m.along(1).sum()).is_ok());
+    /// assert!(Program::trace(|m: Matrix<i32>| m.along(2).sum()).is_err()); // found with no device
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     #[track_caller]
     pub fn trace(closure: impl IntoProgram<S>) -> Result<Self, Error> {
         IntoProgram::into_program(closure, "trace")

@@ -72,6 +72,14 @@ type Fields = ([Word; 2], [Word; 2], Supply);
 
 impl Rng {
     /// The generator for one of the 2^64 streams of a seed. Each is an integer of any type, taken `as u64`.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let draw = Device::auto()?.compile(|seed: Val<u64>, stream: Val<u64>| Rng::new(seed, stream).bits::<u64>())?;
+    /// assert_eq!(draw.run(7, 0)?, draw.run(7, 0)?);
+    /// assert_ne!(draw.run(7, 0)?, draw.run(7, 1)?);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     #[track_caller]
     pub fn new(seed: impl AnyInteger, stream: impl AnyInteger) -> Self {
         let site = Site::here("Rng::new");

@@ -17,6 +17,13 @@ macro_rules! operations {
 
 /// Rounding, `sqrt`, `mul_add` and whatever works on the bits give the same bits on every device. The other functions
 /// are within 4 ulp over the whole range.
+///
+/// ```
+/// # use warpfold::prelude::*;
+/// let polar = Device::auto()?.compile(|x: Val<f32>, y: Val<f32>| (x.hypot(y), y.atan2(x).to_degrees().round()))?;
+/// assert_eq!(polar.run(0.0, 2.0)?, (2.0, 90.0));
+/// # Ok::<(), warpfold::Error>(())
+/// ```
 impl<T: Float> Val<T> {
     operations! {
         /// The greatest integer that is not above this.

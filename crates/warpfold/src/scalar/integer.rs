@@ -5,6 +5,14 @@ use crate::trace::Site;
 use crate::{Integer, Operand, Val, lit, val};
 use warpfold_ir::{BinaryOp, UnaryOp};
 
+/// The methods of Rust's integers.
+///
+/// ```
+/// # use warpfold::prelude::*;
+/// let facts = Device::auto()?.compile(|n: Val<u8>| (n.count_ones(), n.div_ceil(4), n.saturating_add(250)))?;
+/// assert_eq!(facts.run(13)?, (3, 4, 255));
+/// # Ok::<(), warpfold::Error>(())
+/// ```
 impl<T: Integer> Val<T> {
     fn count(self, site: Site, op: UnaryOp) -> Val<u32> {
         Self::apply::<T>(site, op, &[self]).convert(site)

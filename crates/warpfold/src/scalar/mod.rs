@@ -39,6 +39,14 @@ pub struct Val<T> {
     element: PhantomData<*const T>,
 }
 
+/// [`#[staged]`](macro@crate::staged) code writes these as `as`, `==`, `<` and so on.
+///
+/// ```
+/// # use warpfold::prelude::*;
+/// let facts = Device::auto()?.compile(|x: Val<f32>| (x.cast::<u8>(), x.lt(0.0), x.ne(x)))?;
+/// assert_eq!(facts.run(300.5)?, (255, false, false));
+/// # Ok::<(), warpfold::Error>(())
+/// ```
 impl<T: Primitive> Val<T> {
     pub(crate) fn literal(value: Scalar) -> Self {
         Self { handle: Handle::Literal(value), element: PhantomData }
@@ -148,6 +156,13 @@ impl Val<bool> {
     /// `then` if this is true, and `otherwise` if not, for any element.
     ///
     /// Both are evaluated, so this guards neither an index nor a division: [`cond`](crate::cond) does.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let sign = Device::auto()?.compile(|x: Val<i32>| x.lt(0).select('-', '+'))?;
+    /// assert_eq!((sign.run(-3)?, sign.run(3)?), ('-', '+'));
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     #[track_caller]
     pub fn select<U: Lift>(self, then: U, otherwise: impl Operand<U::Element>) -> Exp<U::Element> {
         let (then, otherwise) = (then.lift(), otherwise.lift());
@@ -161,12 +176,26 @@ impl Val<bool> {
     }
 
     /// `self && other()`: unlike with `&`, `other` is evaluated only if this is true.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let divides_12 = Device::auto()?.compile(|n: Val<i32>| n.ne(0).and_then(|| (12 % n).eq(0)))?;
+    /// assert_eq!((divides_12.run(4)?, divides_12.run(0)?), (true, false));
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     #[track_caller]
     pub fn and_then(self, other: impl FnOnce() -> Self) -> Self {
         branch(Site::here("and_then"), self, other, || val(false))
     }
 
     /// `self || other()`: unlike with `|`, `other` is evaluated only if this is false.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let is_blank = Device::auto()?.compile(|line: Vector<u8>| line.is_empty().or_else(|| line.get(0).eq(b'#')))?;
+    /// assert_eq!((is_blank.run(b"")?, is_blank.run(b"x")?), (true, false));
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     #[track_caller]
     pub fn or_else(self, other: impl FnOnce() -> Self) -> Self {
         branch(Site::here("or_else"), self, || val(true), other)
@@ -175,6 +204,13 @@ impl Val<bool> {
 
 impl Val<char> {
     /// The character with this code, or `None` for a surrogate or a code above `char::MAX`.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let decode = Device::auto()?.compile(|code: Val<u32>| Val::from_u32(code))?;
+    /// assert_eq!((decode.run(97)?, decode.run(0xd800)?), (Some('a'), None));
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     #[track_caller]
     pub fn from_u32(code: Val<u32>) -> OptionExp<char> {
         let valid = code.lt(0xD800) | (code.gt(0xDFFF) & code.le(u32::from(char::MAX)));

@@ -5,6 +5,14 @@ use crate::{Element, Lift, Number, Operand, Val, Value, lit, while_loop};
 use std::ops::Mul;
 use warpfold_ir::{BinaryOp, UnaryOp};
 
+/// The methods that integers and floats share.
+///
+/// ```
+/// # use warpfold::prelude::*;
+/// let facts = Device::auto()?.compile(|n: Val<i32>| (n.abs(), n.clamp(0, 9), n.rem_euclid(5)))?;
+/// assert_eq!(facts.run(-7)?, (7, 0, 3));
+/// # Ok::<(), warpfold::Error>(())
+/// ```
 impl<T: Number> Val<T> {
     /// The absolute value. A signed integer's `MIN` wraps to itself.
     #[track_caller]

@@ -25,6 +25,13 @@ impl<T: Element, const D: usize> Tensor<T, D> {
     }
 
     /// The tensor of this shape that holds `element` everywhere.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let dots = Device::auto()?.compile(|n: Val<i64>| Vector::fill(n, '.'))?;
+    /// assert_eq!(dots.run(3)?.to_vec()?, ['.', '.', '.']);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     #[track_caller]
     pub fn fill(shape: impl Coordinates<D>, element: impl Operand<T>) -> Self {
         Self::generate_at(Site::here("fill"), shape, |_| element.lift())

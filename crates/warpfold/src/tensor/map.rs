@@ -24,6 +24,13 @@ impl<T: Element, const D: usize> Tensor<T, D> {
     /// The same tensor, stored in memory here rather than computed again wherever it is read.
     ///
     /// It changes only speed. [`Function::explain`](crate::Function::explain) tells what is stored without it.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let total = Device::auto()?.compile(|xs: Vector<i32>| (xs * 2).materialize().sum())?;
+    /// assert_eq!(total.run(&[1, 2])?, 6);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     #[track_caller]
     pub fn materialize(self) -> Self {
         self.map_indexed(Site::here("materialize"), Storage::Requested, |_, element| element)

@@ -85,6 +85,13 @@ impl<T: Element, const D: usize> Tensor<T, D> {
     }
 
     /// The extent of each axis.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let shape = Device::auto()?.compile(|m: Matrix<i32>| m.shape())?;
+    /// assert_eq!(shape.run((&[0; 6], [2, 3]))?, [2, 3]);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     #[track_caller]
     pub fn shape(self) -> [Val<i64>; D] {
         Site::here("shape").record(|trace| {
@@ -94,6 +101,13 @@ impl<T: Element, const D: usize> Tensor<T, D> {
     }
 
     /// The number of elements, over all axes.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let mean = Device::auto()?.compile(|m: Matrix<f32>| m.sum() / m.len().cast::<f32>())?;
+    /// assert_eq!(mean.run((&[1.0, 2.0, 3.0, 4.0], [2, 2]))?, 2.5);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     #[track_caller]
     pub fn len(self) -> Val<i64> {
         Site::here("len").record(|trace| {
@@ -104,6 +118,13 @@ impl<T: Element, const D: usize> Tensor<T, D> {
     }
 
     /// Whether there are no elements.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let is_empty = Device::auto()?.compile(|xs: Vector<i32>| xs.is_empty())?;
+    /// assert_eq!((is_empty.run(&[])?, is_empty.run(&[1])?), (true, false));
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     #[track_caller]
     pub fn is_empty(self) -> Val<bool> {
         self.len().eq(0)
@@ -124,6 +145,13 @@ impl<T: Element, const D: usize> Tensor<T, D> {
     }
 
     /// The element at a position in row-major order, which must be below [`len`](Self::len).
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let last = Device::auto()?.compile(|m: Matrix<i32>| m.get_linear(m.len() - 1))?;
+    /// assert_eq!(last.run((&[1, 2, 3, 4], [2, 2]))?, 4);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     #[track_caller]
     pub fn get_linear(self, position: impl AnyInteger) -> Exp<T> {
         self.flatten().get_at(Site::here("get_linear"), position)
@@ -163,6 +191,13 @@ impl<T: Element, const D: usize> Tensor<T, D> {
     }
 
     /// The elements in row-major order, as a vector. Nothing is copied.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let running = Device::auto()?.compile(|m: Matrix<i32>| m.flatten().scan(|a, b| a + b))?;
+    /// assert_eq!(running.run((&[1, 2, 3, 4], [2, 2]))?.to_vec()?, [1, 3, 6, 10]);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     #[track_caller]
     pub fn flatten(self) -> Vector<T> {
         Site::here("flatten").record(|trace| {
@@ -200,9 +235,26 @@ impl<T: Element, const D: usize> Tensor<T, D> {
 macro_rules! unzip {
     () => {};
     ($T:ident $_other:ident $_name:ident $_field:tt) => {};
+    ($A:ident $_a:ident $_first:ident 0, $B:ident $_b:ident $_second:ident 1) => {
+        unzip! {
+            ///
+            /// ```
+            /// # use warpfold::prelude::*;
+            /// let columns = Device::auto()?.compile(|pairs: Vector<(char, i32)>| pairs.unzip())?;
+            /// let (letters, numbers) = columns.run(&[('a', 1), ('b', 2)])?;
+            /// assert_eq!((letters.to_vec()?, numbers.to_vec()?), (vec!['a', 'b'], vec![1, 2]));
+            /// # Ok::<(), warpfold::Error>(())
+            /// ```
+            [$A, $B]
+        }
+    };
     ($($T:ident $_other:ident $_name:ident $_field:tt),*) => {
+        unzip!([$($T),*]);
+    };
+    ($(#[$doc:meta])* [$($T:ident),*]) => {
         impl<$($T: Element,)* const RANK: usize> Tensor<($($T,)*), RANK> {
             /// Takes a tensor of tuples apart into a tuple of tensors. Nothing is copied.
+            $(#[$doc])*
             #[track_caller]
             pub fn unzip(self) -> ($(Tensor<$T, RANK>,)*) {
                 Site::here("unzip").record(|trace| {

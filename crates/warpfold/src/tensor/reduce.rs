@@ -78,6 +78,13 @@ impl<T: Element, const D: usize> Tensor<T, D> {
     }
 
     /// Whether every element passes `test`, which is true for an empty tensor. Any element may be tested.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let are_finite = Device::auto()?.compile(|xs: Vector<f32>| xs.all(|x| x.is_finite()))?;
+    /// assert_eq!((are_finite.run(&[1.0, 2.0])?, are_finite.run(&[1.0, f32::NAN])?), (true, false));
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     #[track_caller]
     pub fn all(self, test: impl FnOnce(Exp<T>) -> Val<bool>) -> Val<bool> {
         self.reduce_by(Site::here("all"), Some(true), BinaryOp::And, test)
@@ -180,6 +187,13 @@ impl<T: Number, const D: usize> Tensor<T, D> {
     }
 
     /// The product of all the elements, or 1 if there are none. It has their type, so integers wrap.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let factorial = Device::auto()?.compile(|n: Val<i64>| (Vector::range(n) + 1).product())?;
+    /// assert_eq!(factorial.run(5)?, 120);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     #[track_caller]
     pub fn product(self) -> Val<T> {
         self.reduce_by(Site::here("product"), Some(T::ONE), BinaryOp::Mul, |element| element)
@@ -187,6 +201,13 @@ impl<T: Number, const D: usize> Tensor<T, D> {
 
     /// The least element, by [`Val::min`], so NaN only if all are. An empty tensor is an
     /// [`Error::Empty`](crate::Error::Empty).
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let least = Device::auto()?.compile(|xs: Vector<f32>| xs.min())?;
+    /// assert_eq!(least.run(&[2.0, f32::NAN, -1.0])?, -1.0);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     #[track_caller]
     pub fn min(self) -> Val<T> {
         self.reduce_by(Site::here("min"), None, BinaryOp::Min, |element| element)
@@ -194,6 +215,13 @@ impl<T: Number, const D: usize> Tensor<T, D> {
 
     /// The greatest element, by [`Val::max`], so NaN only if all are. An empty tensor is an
     /// [`Error::Empty`](crate::Error::Empty).
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let greatest = Device::auto()?.compile(|xs: Vector<f32>| xs.max())?;
+    /// assert_eq!(greatest.run(&[2.0, f32::NAN, -1.0])?, 2.0);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     #[track_caller]
     pub fn max(self) -> Val<T> {
         self.reduce_by(Site::here("max"), None, BinaryOp::Max, |element| element)

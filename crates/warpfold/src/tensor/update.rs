@@ -109,6 +109,13 @@ impl<T: Element> Matrix<T> {
     }
 
     /// This matrix, with `values` as one column: [`with_slice`](Self::with_slice) for `(.., index)`.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let clear = Device::auto()?.compile(|m: Matrix<i32>| m.with_column(0, Vector::fill(2, 0)))?;
+    /// assert_eq!(clear.run((&[1, 2, 3, 4], [2, 2]))?.to_vec()?, [0, 2, 0, 4]);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     #[track_caller]
     pub fn with_column(self, index: impl AnyInteger, values: Vector<T>) -> Self {
         self.with_slice_at(Site::here("with_column"), (.., index), values)

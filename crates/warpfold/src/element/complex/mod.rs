@@ -38,6 +38,14 @@ element! {
 
 lift!([T: Number, L: Lift<Element = T>,] [] Complex<L> => Complex<T>, |z| ComplexExp::new(z.re, z.im));
 
+/// These work on integer parts too.
+///
+/// ```
+/// # use warpfold::prelude::*;
+/// let square = Device::auto()?.compile(|x: Val<i32>| ComplexExp::new(x, 1).conj().powu(2))?;
+/// assert_eq!(square.run(2)?, Complex::new(3, -4));
+/// # Ok::<(), warpfold::Error>(())
+/// ```
 impl<T: Number> ComplexExp<T> {
     /// The number with these parts, each staged or from the host.
     pub fn new(re: impl Operand<T>, im: impl Operand<T>) -> Self {

@@ -11,6 +11,13 @@ impl<T: Element> Vector<T> {
     ///
     /// A negative length is an [`Error::InvalidLength`](crate::Error::InvalidLength), and a segment that reaches past
     /// the end an [`Error::InvalidSegment`](crate::Error::InvalidSegment).
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let totals = Device::auto()?.compile(|xs: Vector<i32>, lengths: Vector<u8>| xs.segments(lengths).sum())?;
+    /// assert_eq!(totals.run(&[1, 2, 3, 4], &[1, 2])?.to_vec()?, [1, 5]);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     #[track_caller]
     pub fn segments<I: Integer>(self, lengths: Vector<I>) -> Segments<T, 1> {
         self.within(Bounds::of_lengths(Site::here("segments"), lengths, self.len()))
@@ -78,12 +85,26 @@ impl<T: Element> Vector<T> {
 
 impl<T: Element> Matrix<T> {
     /// Cuts every row as [`Vector::segments`] does, by the same lengths.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let totals = Device::auto()?.compile(|m: Matrix<i32>, lengths: Vector<u8>| m.segments(lengths).sum())?;
+    /// assert_eq!(totals.run((&[1, 2, 3, 4, 5, 6], [2, 3]), &[1, 2])?.to_vec()?, [1, 5, 4, 11]);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     #[track_caller]
     pub fn segments<I: Integer>(self, lengths: Vector<I>) -> Segments<T, 2> {
         self.cut_rows(Bounds::of_lengths(Site::here("segments"), lengths, self.shape()[1]))
     }
 
     /// Cuts every row as [`Vector::segments_at`] does, at the same offsets.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let totals = Device::auto()?.compile(|m: Matrix<i32>, offsets: Vector<u8>| m.segments_at(offsets).sum())?;
+    /// assert_eq!(totals.run((&[1, 2, 3, 4, 5, 6], [2, 3]), &[0, 2, 3])?.to_vec()?, [3, 3, 9, 6]);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     #[track_caller]
     pub fn segments_at<I: Integer>(self, offsets: Vector<I>) -> Segments<T, 2> {
         self.cut_rows(Bounds::of_offsets(Site::here("segments_at"), offsets, self.shape()[1]))
@@ -107,12 +128,34 @@ impl<T: Element> Matrix<T> {
 
 impl<T: Element, const D: usize, const E: usize> Lines<T, D, E> {
     /// The segments that [`Vector::split`] makes of each line, one line after another, and how many each line has.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let words = Device::auto()?.compile(|page: Matrix<u8>| {
+    ///     let (words, counts) = page.rows().split(|c| c.eq(b' '));
+    ///     (words.lengths(), counts)
+    /// })?;
+    /// let (lengths, counts) = words.run((b"a bcdefg", [2, 4]))?;
+    /// assert_eq!((lengths.to_vec()?, counts.to_vec()?), (vec![1, 2, 4], vec![2, 1]));
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     #[track_caller]
     pub fn split(self, is_separator: impl FnOnce(Exp<T>) -> Val<bool>) -> (Segments<T, 1>, Tensor<i64, E>) {
         self.split_at(Site::here("split"), is_separator)
     }
 
     /// The segments that [`Vector::chunk_by`] makes of each line, one line after another, and how many each line has.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let runs = Device::auto()?.compile(|m: Matrix<i32>| {
+    ///     let (runs, counts) = m.rows().chunk_by(|x| x);
+    ///     (runs.lengths(), counts)
+    /// })?;
+    /// let (lengths, counts) = runs.run((&[7, 7, 8, 8, 8, 8], [2, 3]))?;
+    /// assert_eq!((lengths.to_vec()?, counts.to_vec()?), (vec![2, 1, 3], vec![2, 1]));
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     #[track_caller]
     pub fn chunk_by<K: Lift>(self, key: impl FnOnce(Exp<T>) -> K) -> (Segments<T, 1>, Tensor<i64, E>) {
         self.chunk_at(Site::here("chunk_by"), key)

@@ -26,16 +26,18 @@ pub struct Lines<T, const D: usize, const E: usize> {
 }
 
 macro_rules! along {
-    ($($rank:literal)*) => {$(
+    ($($rank:literal $({ $(#[$along:meta])* along, $(#[$rows:meta])* rows })?)*) => {$(
         impl<T: Element> Tensor<T, $rank> {
             /// The [`Lines`] that run along `axis`. One that does not exist is an
             /// [`Error::InvalidAxis`](crate::Error::InvalidAxis).
+            $($(#[$along])*)?
             #[track_caller]
             pub fn along(self, axis: usize) -> Lines<T, $rank, { $rank - 1 }> {
                 Lines { source: self, axis: if Site::here("along").admit_axes(&[axis], $rank) { axis } else { 0 } }
             }
 
             /// The [`Lines`] that run along the last axis.
+            $($(#[$rows])*)?
             pub fn rows(self) -> Lines<T, $rank, { $rank - 1 }> {
                 Lines { source: self, axis: $rank - 1 }
             }
@@ -43,10 +45,38 @@ macro_rules! along {
     )*};
 }
 
-along!(1 2 3 4 5 6);
+along! {
+    1
+    2 {
+        ///
+        /// ```
+        /// # use warpfold::prelude::*;
+        /// let totals = Device::auto()?.compile(|m: Matrix<i32>| m.along(0).sum())?;
+        /// assert_eq!(totals.run((&[1, 2, 3, 4, 5, 6], [2, 3]))?.to_vec()?, [5, 7, 9]);
+        /// # Ok::<(), warpfold::Error>(())
+        /// ```
+        along,
+        ///
+        /// ```
+        /// # use warpfold::prelude::*;
+        /// let totals = Device::auto()?.compile(|m: Matrix<i32>| m.rows().sum())?;
+        /// assert_eq!(totals.run((&[1, 2, 3, 4, 5, 6], [2, 3]))?.to_vec()?, [6, 15]);
+        /// # Ok::<(), warpfold::Error>(())
+        /// ```
+        rows
+    }
+    3 4 5 6
+}
 
 impl<T: Element> Matrix<T> {
     /// The [`Lines`] that run along the first axis.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let totals = Device::auto()?.compile(|m: Matrix<i32>| m.columns().sum())?;
+    /// assert_eq!(totals.run((&[1, 2, 3, 4, 5, 6], [2, 3]))?.to_vec()?, [5, 7, 9]);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     pub fn columns(self) -> Lines<T, 2, 1> {
         Lines { source: self, axis: 0 }
     }

@@ -86,6 +86,13 @@ impl Bounds {
 
 impl<T: Element, const D: usize> Segments<T, D> {
     /// The number of elements in each segment.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let runs = Device::auto()?.compile(|xs: Vector<char>| xs.chunk_by(|x| x).lengths())?;
+    /// assert_eq!(runs.run(&['a', 'a', 'b'])?.to_vec()?, [2, 1]);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     #[track_caller]
     pub fn lengths(self) -> Tensor<i64, D> {
         self.bounds.lengths().with_shape(Site::here("lengths"), self.shape)

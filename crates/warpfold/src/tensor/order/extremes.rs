@@ -26,6 +26,13 @@ impl<T: Number, const D: usize> Tensor<T, D> {
     }
 
     /// The row-major position of the greatest element, under the rules of [`argmin`](Self::argmin).
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let peak = Device::auto()?.compile(|xs: Vector<i32>| xs.argmax())?;
+    /// assert_eq!(peak.run(&[3, 9, 4, 9])?, 1);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     #[track_caller]
     pub fn argmax(self) -> Val<i64> {
         self.argmax_at(Site::here("argmax"))

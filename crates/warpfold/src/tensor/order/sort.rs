@@ -61,6 +61,13 @@ impl<T: Element> Vector<T> {
     }
 
     /// The indices at which to [`gather`](Self::gather) the elements of [`sort_by_key`](Self::sort_by_key).
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let ranking = Device::auto()?.compile(|scores: Vector<i32>| scores.argsort_by_key(std::cmp::Reverse))?;
+    /// assert_eq!(ranking.run(&[5, 9, 7])?.to_vec()?, [1, 2, 0]);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     #[track_caller]
     pub fn argsort_by_key<K: SortKey>(self, key: impl FnOnce(Exp<T>) -> K) -> Vector<i64> {
         self.arrange(Site::here("argsort_by_key"), |index, element| (key(element), index))

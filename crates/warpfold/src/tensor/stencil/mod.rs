@@ -28,6 +28,13 @@ impl<T: Element, const D: usize> Neighbours<'_, T, D> {
     ///
     /// Literal offsets are fastest, since neighbouring elements then share their reads. Staged ones let a loop walk a
     /// window that is very large, or whose radius is an argument.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let previous = Device::auto()?.compile(|xs: Vector<i32>| xs.stencil(Boundary::Clamp, |at| at.get(-1)))?;
+    /// assert_eq!(previous.run(&[1, 2, 3])?.to_vec()?, [1, 1, 2]);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     #[track_caller]
     pub fn get(self, offset: impl Coordinates<D>) -> Exp<T> {
         let site = Site::here("get");
@@ -53,12 +60,28 @@ impl<T: Element, const D: usize> Neighbours<'_, T, D> {
     }
 
     /// The element at the centre.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let rise = Device::auto()?.compile(|xs: Vector<i32>| xs.stencil(Boundary::Wrap, |at| at.get(1) - at.centre()))?;
+    /// assert_eq!(rise.run(&[1, 4, 9])?.to_vec()?, [3, 5, -8]);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     #[track_caller]
     pub fn centre(self) -> Exp<T> {
         self.source.read(Site::here("centre"), self.index)
     }
 
     /// The index of the centre.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let swap_pairs = Device::auto()?.compile(|xs: Vector<i32>| {
+    ///     xs.stencil(Boundary::Clamp, |at| (at.index()[0] % 2).eq(0).select(at.get(1), at.get(-1)))
+    /// })?;
+    /// assert_eq!(swap_pairs.run(&[1, 2, 3, 4])?.to_vec()?, [2, 1, 4, 3]);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     pub fn index(self) -> [Val<i64>; D] {
         self.index
     }

@@ -53,6 +53,13 @@ impl<T: Element, const D: usize> Tensor<T, D> {
     }
 
     /// [`reverse`](Self::reverse) on any axis.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let mirror = Device::auto()?.compile(|m: Matrix<i32>| m.reverse_axis(1))?;
+    /// assert_eq!(mirror.run((&[1, 2, 3, 4, 5, 6], [2, 3]))?.to_vec()?, [3, 2, 1, 6, 5, 4]);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     #[track_caller]
     pub fn reverse_axis(self, axis: usize) -> Self {
         self.reverse_at(Site::here("reverse_axis"), axis)
@@ -75,6 +82,13 @@ impl<T: Element, const D: usize> Tensor<T, D> {
     }
 
     /// [`rotate`](Self::rotate) on any axis.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let scroll = Device::auto()?.compile(|m: Matrix<i32>| m.rotate_axis(1, 1))?;
+    /// assert_eq!(scroll.run((&[1, 2, 3, 4, 5, 6], [2, 3]))?.to_vec()?, [2, 3, 1, 5, 6, 4]);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     #[track_caller]
     pub fn rotate_axis(self, axis: usize, count: impl AnyInteger) -> Self {
         self.rotate_at(Site::here("rotate_axis"), axis, count)

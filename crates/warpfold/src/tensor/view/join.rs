@@ -25,6 +25,13 @@ impl<T: Element, const D: usize> Tensor<T, D> {
     }
 
     /// [`concat`](Self::concat) on any axis.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let widen = Device::auto()?.compile(|m: Matrix<i32>| m.concat_axis(1, Matrix::fill([2, 1], 0)))?;
+    /// assert_eq!(widen.run((&[1, 2, 3, 4], [2, 2]))?.to_vec()?, [1, 2, 0, 3, 4, 0]);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     #[track_caller]
     pub fn concat_axis(self, axis: usize, other: Self) -> Self {
         self.concat_at(Site::here("concat_axis"), axis, other)

@@ -41,18 +41,39 @@ impl<T: Element, const D: usize> Tensor<T, D> {
     }
 
     /// What [`take`](Self::take) leaves.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let tail = Device::auto()?.compile(|xs: Vector<i32>| xs.skip(1))?;
+    /// assert_eq!(tail.run(&[1, 2, 3])?.to_vec()?, [2, 3]);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     #[track_caller]
     pub fn skip(self, count: impl AnyInteger) -> Self {
         self.split_axis(Site::here("skip"), 0, count, back)
     }
 
     /// [`take`](Self::take) on any axis.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let left = Device::auto()?.compile(|m: Matrix<i32>| m.take_axis(1, 2))?;
+    /// assert_eq!(left.run((&[1, 2, 3, 4, 5, 6], [2, 3]))?.to_vec()?, [1, 2, 4, 5]);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     #[track_caller]
     pub fn take_axis(self, axis: usize, count: impl AnyInteger) -> Self {
         self.split_axis(Site::here("take_axis"), axis, count, front)
     }
 
     /// [`skip`](Self::skip) on any axis.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let right = Device::auto()?.compile(|m: Matrix<i32>| m.skip_axis(1, 2))?;
+    /// assert_eq!(right.run((&[1, 2, 3, 4, 5, 6], [2, 3]))?.to_vec()?, [3, 6]);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     #[track_caller]
     pub fn skip_axis(self, axis: usize, count: impl AnyInteger) -> Self {
         self.split_axis(Site::here("skip_axis"), axis, count, back)
@@ -103,6 +124,13 @@ impl<T: Element> Matrix<T> {
     }
 
     /// One column. An index past the last is an [`Error::OutOfBounds`](crate::Error::OutOfBounds).
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let second = Device::auto()?.compile(|m: Matrix<i32>| m.column(1))?;
+    /// assert_eq!(second.run((&[1, 2, 3, 4, 5, 6], [2, 3]))?.to_vec()?, [2, 5]);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
     #[track_caller]
     pub fn column(self, index: impl AnyInteger) -> Vector<T> {
         self.slice_at(Site::here("column"), (.., index))
