@@ -106,7 +106,8 @@ pub(crate) fn split_checked<T: Element>(items: &[T], sink: &mut FieldSink) -> Re
 }
 
 /// A staged element: a [`Val`] for a primitive, an [`OptionExp`] for an option, a real tuple for a tuple and a real
-/// array for an array, so that patterns take it apart.
+/// array for an array, so that patterns take it apart. For a type that [derives](macro@crate::Element) `Element`, it is
+/// the twin.
 pub type Exp<T> = <T as Element>::Exp;
 
 /// An element that is staged, or known on the host, or partly each, such as `(x, 1.0)`. Closures return these.
