@@ -35,7 +35,7 @@ fn norm(x: Vector<f64>) -> Val<f64> {
 
 /// Conjugate gradients, preconditioned by the diagonal. It also gives the steps that it took.
 #[staged]
-fn solve(a: Rows, diagonal: Vector<f64>, b: Vector<f64>, goal: Val<f64>, limit: Val<u32>) -> (Vector<f64>, Val<u32>) {
+fn iterate(a: Rows, diagonal: Vector<f64>, b: Vector<f64>, goal: Val<f64>, limit: Val<u32>) -> (Vector<f64>, Val<u32>) {
     let (mut x, mut residual, mut direction) = (Vector::fill(b.len(), 0.0), b, b / diagonal);
     let (mut fit, mut error, mut steps) = ((residual * direction).sum(), norm(residual), 0);
     while error > goal {
@@ -51,6 +51,28 @@ fn solve(a: Rows, diagonal: Vector<f64>, b: Vector<f64>, goal: Val<f64>, limit: 
         (fit, error, steps) = (next_fit, norm(residual), steps + 1);
     }
     (x, steps)
+}
+
+/// The solution, the steps taken, and the length of the residual as a share of that of `b`.
+#[staged]
+fn solve(
+    entries: Vector<(u32, u32, f64)>,
+    diagonal: Vector<f64>,
+    b: Vector<f64>,
+    tolerance: Val<f64>,
+    max_steps: Val<u32>,
+) -> (Vector<f64>, Val<u32>, Val<f64>) {
+    assert!(b.len() == diagonal.len(), "b has length {}, but the matrix has size {}", b.len(), diagonal.len());
+    assert!(b.all(|x| x.is_finite()), "b has a number that is NaN or infinite");
+    // Scaling keeps the squares of b's numbers in range.
+    let scale = b.map(|x| x.abs()).max().max(f64::MIN_POSITIVE);
+    let (a, b) = (Rows::new(b.len(), entries), b / scale);
+    let (x, steps) = iterate(a, diagonal, b, tolerance * norm(b), max_steps);
+
+    // The solver's own residual drifts from the true one as rounding errors gather.
+    let residual = if norm(b) == 0.0 { 0.0 } else { norm(b - a.times(x)) / norm(b) };
+    assert!(residual < 2.0 * tolerance, "rounding holds the residual at {residual:.1e}; raise --tolerance");
+    (x * scale, steps, residual)
 }
 
 /// Solves A x = b by conjugate gradients.
@@ -93,20 +115,7 @@ pub fn run(device: &Device, Options { matrix, rhs, output, tolerance, max_steps 
     let diagonal = checked_diagonal(&a)?;
     let b = rhs.map_or_else(|| device.upload(vec![1.0; a.size]), |path| device.load_npy_cast::<f64, 1>(path))?;
 
-    let program = stage!(|entries: Vector<(u32, u32, f64)>, diagonal: Vector<f64>, b: Vector<f64>| {
-        assert!(b.len() == diagonal.len(), "b has length {}, but the matrix has size {}", b.len(), diagonal.len());
-        assert!(b.all(|x| x.is_finite()), "b has a number that is NaN or infinite");
-        // Scaling keeps the squares of b's numbers in range.
-        let scale = b.map(|x| x.abs()).max().max(f64::MIN_POSITIVE);
-        let (a, b) = (Rows::new(b.len(), entries), b / scale);
-        let (x, steps) = solve(a, diagonal, b, tolerance * norm(b), val(max_steps));
-
-        // The solver's own residual drifts from the true one as rounding errors gather.
-        let residual = if norm(b) == 0.0 { 0.0 } else { norm(b - a.times(x)) / norm(b) };
-        assert!(residual < 2.0 * tolerance, "rounding holds the residual at {residual:.1e}; raise --tolerance");
-        (x * scale, steps, residual)
-    });
-    let (x, steps, residual) = device.compile(program)?.run(&a.entries, &diagonal, b)?;
+    let (x, steps, residual) = device.compile(solve)?.run(&a.entries, &diagonal, b, tolerance, max_steps)?;
     output.map_or(Ok(()), |path| x.save_npy(path))?;
     Ok(format!("steps: {steps}\nrelative residual: {residual:.1e}\nx: {:.6e}", x.to_array()?))
 }

@@ -42,8 +42,8 @@ fn beats(ecg: Vector<f32>, rate: Val<f64>) -> Vector<i64> {
     assert!(bad.max() == 0, "sample {} is NaN or infinite", bad.argmax());
 
     // Averaging takes out the hum of the mains, and the slope takes out the drift of the baseline.
-    let (smooth, gap) = (moving_average(ecg, samples(0.009)), samples(0.009));
-    let slopes = smooth.stencil(Boundary::Clamp, |at| (at.get(gap) - at.get(-gap)).abs());
+    let gap = samples(0.009);
+    let slopes = moving_average(ecg, gap).stencil(Boundary::Clamp, |at| (at.get(gap) - at.get(-gap)).abs());
     let activity = moving_average(slopes, samples(0.045));
 
     // A heart rests for a fifth of a second at least, and a beat stands out from the seconds around it.

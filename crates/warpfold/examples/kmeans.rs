@@ -99,8 +99,7 @@ pub fn run(device: &Device, options: Options) -> support::Result<String> {
     }
     let points = device.load_npy_cast::<f64, 2>(&options.points)?;
     let (clusters, steps) = device.compile(kmeans)?.run(&points, options.k, options.max_steps)?;
-    let sizes =
-        device.eval((&clusters.labels, options.k), |(labels, k): (Vector<i64>, Val<i64>)| labels.histogram(k))?;
+    let sizes = clusters.labels.eval(|labels| labels.histogram(options.k))?;
 
     options.labels.map_or(Ok(()), |path| clusters.labels.save_npy(path))?;
     options.centres.map_or(Ok(()), |path| clusters.centres.save_npy(path))?;

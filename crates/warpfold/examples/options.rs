@@ -39,7 +39,7 @@ const STYLES: [&str; 3] = ["European", "Asian", "lookback"];
 #[staged]
 fn payoffs(contract: Exp<Contract>, mut rng: Rng) -> Exp<[f64; 3]> {
     let Contract { spot, strike, rate, volatility, years, dates, put } = contract;
-    let payoff = |price: Val<f64>| if put { strike - price } else { price - strike }.max(0.0);
+    let payoff = |price: Val<f64>| if put { (strike - price).max(0.0) } else { (price - strike).max(0.0) };
     let dt = years / dates as f64;
     let (drift, spread) = ((rate - volatility * volatility / 2.0) * dt, volatility * dt.sqrt());
 

@@ -55,11 +55,12 @@ pub fn run(device: &Device, Options { graph, output, damping, top }: Options) ->
     let links: Vec<_> = entries.into_iter().map(|(source, target, _)| (source, target)).collect();
     let ranks = device.compile(pagerank)?.run(size, &links, damping)?;
 
-    let best =
-        device.compile(|ranks: Vector<f64>, top: Val<i64>| ranks.enumerate().top_k_by_key(top, |page| page.1))?;
-    let best = best.run(&ranks, top.min(size))?.to_vec()?;
+    let best = stage!(|ranks: Vector<f64>, top: Val<i64>| {
+        ranks.enumerate().top_k_by_key(top, |(_, rank)| rank).map(|(page, rank)| (page as u32 + 1, rank))
+    });
+    let best = device.compile(best)?.run(&ranks, top.min(size))?.to_vec()?;
     output.map_or(Ok(()), |path| ranks.save_npy(path))?;
-    let lines: String = best.iter().map(|(page, rank)| format!("\n{}: {rank:.6e}", page + 1)).collect();
+    let lines: String = best.iter().map(|(page, rank)| format!("\n{page}: {rank:.6e}")).collect();
     Ok(format!("vertices: {size}\nlinks: {}{lines}", links.len()))
 }
 
