@@ -14,8 +14,10 @@ use warpfold_ir::{BinaryOp, ScalarOp};
 use warpfold_kernel::Val;
 use warpfold_plan::{Buffer, Host, HostVal, Step};
 
-/// How many elements take as long as the end of a segment.
-const END_WEIGHT: i64 = 16;
+/// How many elements take as long as the end of a segment: fewer, if each is a gather.
+fn end_weight(nested: &Nested) -> i64 {
+    if nested.gathers() { 8 } else { 16 }
+}
 
 pub struct Segments<'h> {
     pub nested: Nested<'h>,
@@ -80,7 +82,7 @@ impl<'h> Segments<'h> {
         }
         nested.place = position.unwrap_or(nested.place);
         let (len, partials) = (step.size_of(&[*len], host), || PartialBuffers::of(nested.fold(), step, host));
-        let (path, share) = (len + host.value(step.size) * END_WEIGHT, host.declare_size());
+        let (path, share) = (len + host.value(step.size) * end_weight(&nested), host.declare_size());
         let (deferred, heads, tails) = (host.declare(I64), partials(), partials());
         Some(Self { nested, start: *start, end: *end, len, path, share, deferred, heads, tails })
     }
@@ -118,14 +120,15 @@ impl<'h> Segments<'h> {
                 let (least, most, step) = (bounds.get()[0], bounds.get()[1], gap.get()[0] / (lanes + 1) + 1);
                 let through = least + (lane.cast(I64) + 1) * step;
                 let end = self.enter(job, through.min(job.size) - 1).end;
-                let least = least + count(through.le(most) & (end + through * END_WEIGHT).le(point)).cast(I64) * step;
+                let least = least
+                    + count(through.le(most) & (end + through * end_weight(&self.nested)).le(point)).cast(I64) * step;
                 bounds.set(&[least, most.min(least + step - 1)]);
                 gap.set(&[step - 1]);
             },
         );
         let ended = bounds.get()[0];
         let next = self.enter(job, ended.min(job.size - 1));
-        [ended, (point - ended * END_WEIGHT).max(next.start).min(next.end)]
+        [ended, (point - ended * end_weight(&self.nested)).max(next.start).min(next.end)]
     }
 
     /// The share between two results of [`Segments::search`].
@@ -161,7 +164,7 @@ impl<'h> Segments<'h> {
     ) {
         let deferred = job.buffer(self.deferred).load(number);
         let (segment, is_wanted) = (self.enter(job, deferred.max(0)), exists & deferred.ge(0));
-        let first = ((segment.start + deferred * END_WEIGHT) / job.scalar(self.share)).min(number);
+        let first = ((segment.start + deferred * end_weight(&self.nested)) / job.scalar(self.share)).min(number);
         let earlier = fold(&self.partials(job, &self.tails), is_wanted.select(first, number)..number);
         job.k.when(is_wanted, || {
             let total = self.nested.operator(job).combine(&earlier, &self.partials(job, &self.heads).load(number));
