@@ -239,8 +239,8 @@ pub enum Error {
 
     /// Branches, loops and array operations are nested too deeply.
     #[error(
-        "{at}: closures are nested more than {limit} deep; both sides of a `cond` are traced, so write recursion as \
-         a `while_loop`"
+        "{at}: branches, loops and closures are nested more than {limit} deep; both sides of a branch are traced, so \
+         write recursion as a loop, and a long run of `else if` or early returns as a `match`"
     )]
     #[non_exhaustive]
     TooDeep {

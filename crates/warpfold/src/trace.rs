@@ -364,6 +364,14 @@ impl Trace {
         ids
     }
 
+    /// Flattens a value that is only looked at, so that it is no mistake if it could not be used here.
+    pub(crate) fn peek<V: Value>(&mut self, value: V) -> Vec<Id> {
+        let error = self.error.take();
+        let ids = self.flatten(value);
+        self.error = error;
+        ids
+    }
+
     pub(crate) fn assemble<V: Value>(&mut self, mut ids: &[Id]) -> V {
         V::take_ids(self, &mut ids)
     }

@@ -142,9 +142,8 @@ impl Rewriter {
                 (quote!(let #name = #value;), quote!())
             }
         };
-        let access = if let Expr::Path(_) = **left { Access::Replace } else { Access::Change };
         let (place, target, value) =
-            (self.place(left, access, Some(&mut before)), bracket(span, quote!(*#lent)), bracket(span, &name));
+            (self.place(left, Access::Replace, Some(&mut before)), bracket(span, quote!(*#lent)), bracket(span, &name));
         emit!(span=> { #before match &mut #place { #lent => { #inside #target #op #value; } }; }).into()
     }
 

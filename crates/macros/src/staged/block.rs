@@ -60,12 +60,18 @@ impl Rewriter {
     fn guarded(&mut self, span: Span, mark: Mark, rest: &[Stmt], fit: Option<&Ident>) -> Code {
         let ((flags, mode), site) = (self.pending_since(mark), site(span, "if"));
         let condition = quote!(#Support::none_taken(#site, #flags));
-        self.guard(span, &mode, condition, |this| this.block(rest, fit))
+        self.guard(span, &mode, condition, |this| {
+            let inside = this.mark();
+            let rest = this.block(rest, fit);
+            let fresh = this.rule_out_since(inside);
+            rest.map(|rest| quote!({ #fresh #rest }))
+        })
     }
 
     /// `last` is given for a block's last statement, with the mode that its value must fit.
     fn statement(&mut self, statement: &Stmt, last: Option<Option<&Ident>>) -> Code {
         let (expr, is_value) = match statement {
+            Stmt::Item(Item::Macro(definition)) => return self.macro_definition(definition).into(),
             Stmt::Item(item) => return item.to_token_stream().into(),
             Stmt::Local(local) => return self.local(local.clone()),
             Stmt::Expr(expr, semicolon) => (expr.clone(), semicolon.is_none()),

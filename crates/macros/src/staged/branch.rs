@@ -1,10 +1,10 @@
 //! `if`, `&&` and `||`, and the two-armed branch that they, `match` and exits all become.
 
 use super::scope::Threading;
-use super::{Code, Rewriter, Support, site, syntax};
+use super::{Code, Rewriter, Support, pattern, site, syntax};
 use proc_macro2::{Span, TokenStream};
-use quote::quote;
-use syn::{BinOp, Expr, ExprIf, Ident};
+use quote::{ToTokens, quote};
+use syn::{BinOp, Expr, ExprIf, Ident, Lifetime};
 
 impl Rewriter {
     pub(super) fn if_else(&mut self, branch: &ExprIf) -> Code {
@@ -12,6 +12,13 @@ impl Rewriter {
         let otherwise = branch.else_branch.as_ref().map_or(syntax::block_of(Vec::new()), |(_, arm)| (**arm).clone());
         match &*branch.cond {
             Expr::Let(test) => self.if_let(&test.pat, &test.expr, &then, &otherwise),
+            Expr::Binary(chain) if may_shadow(&chain.left, &otherwise) => {
+                let label = Lifetime { apostrophe: Span::mixed_site(), ident: self.fresh("chain") };
+                let (span, tests) = (branch.if_token.span, &branch.cond);
+                // The empty `else` keeps what follows it from becoming an arm again.
+                let block = syn::parse_quote_spanned!(span=> #label: { if #tests { break #label (#then) } else {}; #otherwise });
+                self.expression(&block, None)
+            }
             // In a chain with a `let`, each test is a branch of its own, with a copy of the `else`.
             Expr::Binary(chain) if matches!(chain.op, BinOp::And(_)) && has_let(&branch.cond) => {
                 let inner = ExprIf { cond: chain.right.clone(), ..branch.clone() };
@@ -96,6 +103,19 @@ impl Rewriter {
             #hold #(#arms)* #release #result
         }};
         Code { tokens, diverges }
+    }
+}
+
+/// Whether `tests` bind a name that `code` may use, even in a format string.
+fn may_shadow(tests: &Expr, code: &Expr) -> bool {
+    match tests {
+        Expr::Binary(chain) => may_shadow(&chain.left, code) || may_shadow(&chain.right, code),
+        Expr::Let(test) => {
+            let (bound, text) = (pattern::bindings(&test.pat), code.to_token_stream().to_string());
+            let mut words = text.split(|letter: char| !letter.is_alphanumeric() && !"_#".contains(letter));
+            words.any(|word| bound.iter().any(|binding| binding.ident == word))
+        }
+        _ => false,
     }
 }
 

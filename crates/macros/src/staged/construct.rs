@@ -7,19 +7,22 @@ use quote::{ToTokens, quote};
 use syn::spanned::Spanned;
 use syn::{Expr, ExprCall, ExprStruct, Ident, Path};
 
-/// Whether it looks like `Meters(x)` or `Shape::Circle(r)`. An `Option` holds staged values as it is.
-pub(super) fn is_constructor(call: &ExprCall) -> bool {
-    let Expr::Path(path) = &*call.func else { return false };
-    let name = syntax::last_name(&path.path);
-    syntax::is_capitalised(&name) && !matches!(&*name, "Some" | "Ok" | "Err") && !call.args.iter().any(is_closure)
-}
-
 /// A closure takes its parameters' types from the field, so it must stay there.
 fn is_closure(value: &Expr) -> bool {
     matches!(value, Expr::Closure(_))
 }
 
 impl Rewriter {
+    /// Whether it looks like `Meters(x)` or `Shape::Circle(r)`. An `Option` holds staged values as it is.
+    pub(super) fn is_constructor(&self, call: &ExprCall) -> bool {
+        let Expr::Path(syn::ExprPath { path, .. }) = &*call.func else { return false };
+        let name = syntax::last_name(path);
+        syntax::is_capitalised(&name)
+            && !matches!(&*name, "Some" | "Ok" | "Err")
+            && !call.args.iter().any(is_closure)
+            && path.get_ident().is_none_or(|name| self.binding(name).is_none())
+    }
+
     pub(super) fn constructor(&mut self, call: &ExprCall) -> TokenStream {
         let (Expr::Path(path), mut probe, mut made) = (&*call.func, call.clone(), call.clone()) else { unreachable!() };
         let (maker, mode) = (self.fresh("maker"), self.fresh("mode"));

@@ -62,6 +62,12 @@ impl Rewriter {
         exits
     }
 
+    /// Statements that make them plainly untaken, for the start of code that runs only if they are. Otherwise a flag
+    /// could be staged where the modes say that the host knows it.
+    pub(super) fn rule_out_since(&mut self, mark: Mark) -> TokenStream {
+        self.exits_since(mark).into_iter().map(|(exit, _)| quote!(#exit.rule_out();)).collect()
+    }
+
     /// Their flags, and a mode that is staged if one of them depends on a staged condition.
     pub(super) fn pending_since(&mut self, mark: Mark) -> (TokenStream, Ident) {
         let (exits, mode) = (self.exits_since(mark).into_iter().map(|(exit, _)| exit), self.mode());

@@ -97,13 +97,12 @@ impl Rewriter {
             let (binding, site) = (&self.bindings[binding], site(name.span(), "closure"));
             let place = if binding.kind == Kind::Mutable { quote!(&#name) } else { quote!(&*#name) };
             let contents = emit!(name.span()=> #Support::Like::of(#place).contents(#site, #place));
-            let (frame, text, is_assigned) =
-                (&self.frames[binding.frame].name, name.to_string(), access > Access::Lend);
+            let (frame, text, is_lent) = (&self.frames[binding.frame].name, name.to_string(), access > Access::Read);
             body = emit! {name.span()=>
                 let #before = if #frame.is_in_operation() { ::core::option::Option::Some(#contents) } else { ::core::option::Option::None };
                 let #result = { #body };
                 if let ::core::option::Option::Some(#before) = #before {
-                    #Support::Frame::forbid_change(#site, #text, #is_assigned, [#before, #contents]);
+                    #Support::Frame::forbid_change(#site, #text, #is_lent, [#before, #contents]);
                 }
                 #result
             };

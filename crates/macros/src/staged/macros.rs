@@ -95,6 +95,18 @@ impl Rewriter {
         Ok(self.expression(&expr, None))
     }
 
+    /// Its calls would not show the variables that it names itself.
+    pub(super) fn macro_definition(&mut self, definition: &syn::ItemMacro) -> TokenStream {
+        let words = syntax::words(definition.mac.tokens.clone());
+        if let Some(name) = words.iter().find(|word| self.binding(word).is_some()) {
+            self.refuse(
+                name.span(),
+                "`#[staged]` cannot see what this macro does to the variable; pass it as an argument",
+            );
+        }
+        definition.to_token_stream()
+    }
+
     fn other_macro(&mut self, call: &Macro, name: &str) -> TokenStream {
         if let Some(exit) = syntax::words(call.tokens.clone()).into_iter().find(syntax::is_exit_word) {
             return self.refuse(exit.span(), "`#[staged]` cannot see into this macro; move the exit out of it");

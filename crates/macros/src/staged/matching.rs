@@ -8,6 +8,9 @@ use quote::{ToTokens, quote};
 use syn::spanned::Spanned;
 use syn::{Expr, ExprMatch, Ident, Pat};
 
+/// A long `match` is split in two, again and again, so that its branches do not nest deeply.
+const LEAST_HALF: usize = 4;
+
 struct Arm<'a> {
     pattern: &'a Pat,
     guard: Option<&'a Expr>,
@@ -113,13 +116,21 @@ impl Rewriter {
 
     /// The last arm needs no test, since Rust has checked that the arms cover every value.
     fn chain(&mut self, span: Span, arms: &[Arm], tested: &[Tested], mode: Option<&Ident>) -> Code {
+        let half = arms.iter().take(arms.len() / 2).take_while(|arm| arm.guard.is_none()).count();
+        if half >= LEAST_HALF {
+            let matches = tested[..half].iter().map(|tested| &tested.matches);
+            let first = |this: &mut Self, mode: &Ident| this.chain(span, &arms[..half], tested, Some(mode));
+            return self.branch(span, quote!(#(#matches)|*), first, |this, mode| {
+                this.chain(span, &arms[half..], &tested[half..], Some(mode))
+            });
+        }
         let ([arm, later @ ..], [Tested { matches, bound }, tested @ ..]) = (arms, tested) else {
             return Code::diverging(self.leave_region(span));
         };
         let with_bindings = |this: &mut Self, expr: &Expr, mode: Option<&Ident>, lints: TokenStream| {
             let names = nested(arm.pattern);
             this.scoped(|this| {
-                this.declare_pattern(arm.pattern, Default::default());
+                this.declare_bindings(bindings(arm.pattern), Default::default());
                 this.expression(expr, mode).map(|body| quote!({ #lints let #names = #bound.unwrap(); #body }))
             })
         };
@@ -128,12 +139,11 @@ impl Rewriter {
         let condition = match arm.guard {
             None if later.is_empty() => return with_bindings(self, arm.body, mode, lints),
             None => quote!(#matches),
-            Some(guard) => {
-                self.short_circuit(span, quote!(#matches), false, |this| {
+            Some(guard) => self.without_exits(|this| {
+                this.short_circuit(span, quote!(#matches), false, |this| {
                     with_bindings(this, guard, None, lints.clone())
                 })
-                .tokens
-            }
+            }),
         };
         let then = |this: &mut Self, mode: &Ident| with_bindings(this, arm.body, Some(mode), lints);
         self.branch(syntax::span_of(arm.body), condition, then, |this, mode| {

@@ -142,8 +142,12 @@ impl Rewriter {
     }
 
     fn fitted_operand(&mut self, expr: &Expr, mode: Option<&Ident>) -> TokenStream {
+        self.without_exits(|this| this.expression(expr, mode))
+    }
+
+    fn without_exits(&mut self, rewrite: impl FnOnce(&mut Self) -> Code) -> TokenStream {
         let mark = self.mark();
-        let code = self.expression(expr, mode);
+        let code = rewrite(self);
         if let Some(jump) = self.frame().jumps.split_off(mark.jumps).first() {
             let problem = "`#[staged]` cannot leave from inside a larger expression; give this part a `let` of its own";
             self.refuse(jump.span, problem);
@@ -169,7 +173,7 @@ impl Rewriter {
             Expr::Block(block) if block.label.is_some() => self.labelled_block(block),
             Expr::Block(block) => self.block(&block.block.stmts, mode),
             Expr::Break(_) | Expr::Continue(_) | Expr::Return(_) => self.exit(&expr),
-            Expr::Call(call) if construct::is_constructor(call) => self.constructor(call).into(),
+            Expr::Call(call) if self.is_constructor(call) => self.constructor(call).into(),
             Expr::Cast(cast) => self.cast(cast).into(),
             Expr::Closure(closure) => return self.inner_closure(closure).into(),
             Expr::ForLoop(repeated) => self.for_loop(repeated),
@@ -179,6 +183,7 @@ impl Rewriter {
             Expr::Loop(repeated) => self.endless_loop(repeated.label.as_ref(), span, &repeated.body.stmts, false),
             Expr::Macro(call) => self.macro_call(&call.mac),
             Expr::Match(matching) => self.matching(matching),
+            Expr::MethodCall(call) if let Some(test) = self.range_test(call) => self.expression(&test, None),
             Expr::MethodCall(call) => self.method_call(call).into(),
             Expr::Paren(inner) => self.expression(&inner.expr, mode),
             Expr::Range(range) if range.start.is_some() && range.end.is_some() => self.range(range).into(),
@@ -200,7 +205,7 @@ impl Rewriter {
             Expr::Const(_) => {}
             Expr::Repeat(repeat) => self.visit_expr_mut(&mut repeat.expr),
             Expr::Reference(reference) if reference.mutability.is_some() => {
-                *reference.expr = Expr::Verbatim(self.place(&reference.expr, Access::Change, None));
+                *reference.expr = Expr::Verbatim(self.place(&reference.expr, Access::Replace, None));
             }
             Expr::Call(call) => {
                 *call.func = Expr::Verbatim(self.place(&call.func, Access::Lend, None));

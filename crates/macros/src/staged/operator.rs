@@ -104,6 +104,27 @@ impl Rewriter {
         emit!(limits.span()=> #Support::Ends(#site, #start, #end).#method())
     }
 
+    /// `(a..b).contains(&x)`, written as comparisons.
+    pub(super) fn range_test(&mut self, call: &ExprMethodCall) -> Option<Expr> {
+        let Expr::Range(ExprRange { start: Some(start), limits, end: Some(end), .. }) =
+            syntax::without_brackets(&call.receiver)
+        else {
+            return None;
+        };
+        let item = call.args.first().filter(|_| call.method == "contains" && call.args.len() == 1)?;
+        let (span, name, mut lets) = (call.method.span(), self.fresh("item"), TokenStream::new());
+        let [start, end] = [start, end].map(|bound| {
+            if is_literal(bound) {
+                return bound.to_token_stream();
+            }
+            let name = self.fresh("bound");
+            lets.extend(quote!(let #name = &(#bound);));
+            quote!(*#name)
+        });
+        let below = if let RangeLimits::Closed(_) = limits { emit!(span=> <=) } else { emit!(span=> <) };
+        Some(syn::parse_quote_spanned!(span=> { #lets let #name = #item; #start <= *#name && *#name #below #end }))
+    }
+
     pub(super) fn method_call(&mut self, call: &ExprMethodCall) -> TokenStream {
         let (mut call, span, like, name) =
             (call.clone(), call.method.span(), self.fresh("like"), self.fresh("receiver"));

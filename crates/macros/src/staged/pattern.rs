@@ -21,10 +21,16 @@ pub(super) struct Declared {
 }
 
 impl Rewriter {
+    /// For a pattern that cannot fail, in which any lone name is a variable.
     pub(super) fn declare_pattern(&mut self, pattern: &Pat, declared: Declared) {
-        for binding in bindings(pattern) {
+        let is_borrowed = declared.is_borrowed && matches!(pattern, Pat::Ident(_));
+        self.declare_bindings(names(pattern, |_| true), Declared { is_borrowed, ..declared });
+    }
+
+    pub(super) fn declare_bindings(&mut self, bindings: Vec<PatIdent>, declared: Declared) {
+        for binding in bindings {
             let own = match (binding.by_ref, binding.mutability) {
-                (_, None) if declared.is_borrowed && matches!(pattern, Pat::Ident(_)) => Kind::Borrowed,
+                (_, None) if declared.is_borrowed => Kind::Borrowed,
                 (_, None) => Kind::Fixed,
                 (None, Some(_)) => Kind::Mutable,
                 (Some(_), Some(_)) => Kind::Borrowed,
@@ -35,7 +41,8 @@ impl Rewriter {
 }
 
 fn is_binding(name: &PatIdent) -> bool {
-    name.subpat.is_some() || !syntax::is_capitalised(&name.ident.to_string())
+    let is_marked = name.subpat.is_some() || name.mutability.is_some() || name.by_ref.is_some();
+    is_marked || !syntax::is_capitalised(&name.ident.to_string())
 }
 
 fn each_part(pattern: &Pat, visit: impl FnMut(&Pat)) {
@@ -51,9 +58,13 @@ fn each_part(pattern: &Pat, visit: impl FnMut(&Pat)) {
 
 /// Each variable once, in order.
 pub(super) fn bindings(pattern: &Pat) -> Vec<PatIdent> {
+    names(pattern, is_binding)
+}
+
+fn names(pattern: &Pat, counts: fn(&PatIdent) -> bool) -> Vec<PatIdent> {
     let mut found = Vec::<PatIdent>::new();
     each_part(pattern, |part| match part {
-        Pat::Ident(name) if is_binding(name) && found.iter().all(|known| known.ident != name.ident) => {
+        Pat::Ident(name) if counts(name) && found.iter().all(|known| known.ident != name.ident) => {
             found.push(name.clone())
         }
         _ => {}
@@ -170,7 +181,7 @@ pub(super) fn member_name(member: &Member) -> String {
 
 fn named(name: &str, path: impl ToTokens) -> TokenStream {
     if name.contains(char::is_lowercase) {
-        return quote!(Members(#name, ::std::vec![]));
+        return quote!(Unit(#name));
     }
     let constant = constant(path);
     quote!(Equal(#constant))

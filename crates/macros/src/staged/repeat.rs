@@ -103,9 +103,9 @@ impl Rewriter {
                     }
                     Head::For { .. } | Head::While(_) => {}
                 }
-                let exits = this.exits_since(mark).into_iter().map(|(exit, _)| exit);
+                let fresh = this.rule_out_since(mark);
                 flags = pending;
-                quote!({ #(#exits.rule_out();)* #step }).into()
+                quote!({ #fresh #step }).into()
             })
         });
         let has_exits = self.frame().jumps.len() > mark.jumps;

@@ -37,8 +37,9 @@ pub(super) enum Access {
     Read,
     /// Given to a method, a call or a macro, which may take it by `&mut`.
     Lend,
-    /// A part of it is assigned, or it is borrowed by `&mut`.
+    /// A part of it is assigned, or borrowed by `&mut`.
     Change,
+    /// The whole of it is.
     Replace,
 }
 

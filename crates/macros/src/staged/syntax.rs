@@ -45,7 +45,7 @@ pub(super) fn is_capitalised(name: &str) -> bool {
     name.starts_with(char::is_uppercase)
 }
 
-/// The identifiers in `tokens`, but for those of fields, methods and the later parts of paths.
+/// The identifiers in `tokens`, but for those of fields, methods, a macro's parameters and the later parts of paths.
 pub(super) fn words(tokens: TokenStream) -> Vec<Ident> {
     let (mut found, mut marks) = (Vec::new(), String::new());
     for token in tokens {
@@ -54,7 +54,7 @@ pub(super) fn words(tokens: TokenStream) -> Vec<Ident> {
                 marks.push(mark.as_char());
                 continue;
             }
-            TokenTree::Ident(word) if marks != "." && marks != "::" => found.push(word),
+            TokenTree::Ident(word) if marks != "." && marks != "::" && !marks.ends_with('$') => found.push(word),
             TokenTree::Group(group) => found.extend(words(group.stream())),
             TokenTree::Ident(_) | TokenTree::Literal(_) => {}
         }

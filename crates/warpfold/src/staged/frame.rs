@@ -29,15 +29,17 @@ impl Frame {
     }
 
     /// For the end of a closure that may have changed the variable `name`. Only a staged one has contents to compare.
-    pub fn forbid_change(site: Site, name: &str, is_assigned: bool, [before, after]: [Option<Vec<Id>>; 2]) {
-        if before != after || (is_assigned && before.is_none()) {
-            site.record(|trace| {
-                trace.refuse(format!(
-                    "changes `{name}`, which is declared outside it; it is traced once and runs for many elements, or \
-                     for none, so give the value as its result, or use `for` or `if`"
-                ));
-            });
-        }
+    pub fn forbid_change(site: Site, name: &str, is_lent: bool, [before, after]: [Option<Vec<Id>>; 2]) {
+        let (verb, way_out) = match before {
+            None if is_lent => ("may change", "if it only reads it, declare it with `#[host]`"),
+            _ if before != after => ("changes", "give the value as its result, or use `for` or `if`"),
+            _ => return,
+        };
+        let reason = format!(
+            "{verb} `{name}`, which is declared outside it; it is traced once and runs for many elements, or for none, \
+             so {way_out}"
+        );
+        site.record(|trace| trace.refuse(reason));
     }
 
     /// Whether a closure of this frame has been called by an operation, such as `map`, rather than by plain Rust.
@@ -48,7 +50,7 @@ impl Frame {
 
 impl<V: Value> Like<V> {
     pub fn contents(self, site: Site, variable: &V) -> Option<Vec<Id>> {
-        Some(site.flatten(*variable))
+        Some(site.record(|trace| trace.peek(*variable)))
     }
 }
 

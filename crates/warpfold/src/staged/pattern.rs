@@ -14,6 +14,8 @@ pub enum Pattern {
     Or(Vec<Pattern>),
     Equal(Constant),
     Range(Bound<Constant>, Bound<Constant>),
+    /// A variant or a struct that has no fields.
+    Unit(&'static str),
     /// A struct or a variant, by name; or, with no name, a tuple or an array.
     Members(&'static str, Vec<Member>),
 }
@@ -77,6 +79,12 @@ impl Matcher<'_> {
                     Some(self.trace.builder.scalar(op, &if is_high { [ids[0], limit] } else { [limit, ids[0]] }))
                 });
                 self.all(tests)
+            }
+            Pattern::Unit(name) => {
+                if layout.width() > 0 && !matches!(layout, Layout::Enum { .. }) {
+                    self.trace.refuse(format!("takes `{name}` for a variant; name a constant in capitals"));
+                }
+                self.members(name, &[], layout, ids)
             }
             Pattern::Members(name, members) => self.members(name, members, layout, ids),
         }

@@ -141,6 +141,17 @@ fn what_would_be_another_program_is_refused() {
         xs.map(|steps| super::values::walk(&mut rng, steps))
     });
     assert!(refusal(noise).contains("uses an `Rng` from outside"));
+    let numbered = stage!(|xs: Vector<i32>| {
+        let mut numbers = 1..;
+        xs.map(|x| x + numbers.next().unwrap_or(0))
+    });
+    assert!(refusal(numbered).contains("may change `numbers`"));
+    #[allow(non_upper_case_globals, reason = "that is the mistake")]
+    let misnamed = {
+        const Limit: i32 = 3;
+        stage!(|x: Val<i32>| matches!(x, Limit))
+    };
+    assert!(refusal(misnamed).contains("name a constant in capitals"));
     let forever = true;
     let spin = stage!(|x: Val<bool>| {
         while forever {

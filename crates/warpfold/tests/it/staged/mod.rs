@@ -32,8 +32,10 @@ macro_rules! agree {
 }
 
 mod control;
+mod corners;
 mod host;
 mod patterns;
+mod ports;
 mod tensors;
 mod values;
 

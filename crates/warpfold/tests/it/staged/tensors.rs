@@ -169,7 +169,7 @@ fn failures_name_the_line_inside_the_function() -> Outcome {
         for (how, text) in (0..).zip(texts) {
             let error = fails.run(&[3], how as i32).and_then(|xs| xs.wait()).unwrap_err();
             assert!(error.to_string().contains(text), "{error}");
-            assert_eq!(error.location().map(|at| at.line()), Some(FAILS + how), "{error}");
+            assert_eq!(error.location().map(|at| at.line()), Some(FAILS + [0, 1, 2, 3, 4, 6, 10, 13][how]), "{error}");
         }
         assert_eq!(fails.run(&[3], 8)?.to_vec()?, [3]);
         Ok(())
