@@ -103,7 +103,8 @@ impl Rewriter {
         let Some(syn::LocalInit { expr: value, diverge: None, .. }) = &local.init else {
             let problem = "`#[staged]` needs a value here, as in `let x = if .. { a } else { b }`, or else `#[host]`";
             let value = self.refuse(local.let_token.span, problem);
-            return quote!(let #pattern = #value;).into();
+            let keyword = matches!(&pattern, Pat::Ident(name) if name.mutability.is_none()).then(|| quote!(mut));
+            return quote!(let #keyword #pattern = #value;).into();
         };
         let (mut first, mut annotation, span) = (pattern.clone(), None, local.let_token.span);
         let value = match &ty {

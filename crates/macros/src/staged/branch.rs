@@ -1,6 +1,6 @@
 //! `if`, `&&` and `||`, and the two-armed branch that they, `match` and exits all become.
 
-use super::scope::Threading;
+use super::scope::{Threading, located};
 use super::{Code, Rewriter, Support, pattern, site, syntax};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
@@ -12,6 +12,7 @@ impl Rewriter {
         let otherwise = branch.else_branch.as_ref().map_or(syntax::block_of(Vec::new()), |(_, arm)| (**arm).clone());
         match &*branch.cond {
             Expr::Let(test) => self.if_let(&test.pat, &test.expr, &then, &otherwise),
+            // A copy of this `else` would see the chain's bindings, so it goes after a block that the other arm leaves.
             Expr::Binary(chain) if may_shadow(&chain.left, &otherwise) => {
                 let label = Lifetime { apostrophe: Span::mixed_site(), ident: self.fresh("chain") };
                 let (span, tests) = (branch.if_token.span, &branch.cond);
@@ -80,9 +81,9 @@ impl Rewriter {
         then: impl FnOnce(&mut Self) -> Code,
         otherwise: impl FnOnce(&mut Self) -> Code,
     ) -> Code {
-        let mark = self.mark();
+        let (mark, mode) = (self.mark(), &located(mode, span));
         let arms = [self.region(then), self.region(otherwise)];
-        let Threading { variables, hold, release } = self.threading(mark, mode);
+        let Threading { variables, hold, release } = self.threading(span, mark, mode);
         let [test, branch, first, second] = ["test", "branch", "then", "otherwise"].map(|role| self.fresh(role));
         let diverges = arms.iter().all(|arm| arm.diverges);
         let annotation = diverges.then(|| quote!(: ::core::option::Option<()>));

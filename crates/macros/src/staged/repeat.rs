@@ -109,7 +109,7 @@ impl Rewriter {
             })
         });
         let has_exits = self.frame().jumps.len() > mark.jumps;
-        let Threading { variables, hold, release } = self.threading(mark, &mode);
+        let Threading { variables, hold, release } = self.threading(span, mark, &mode);
         let declaration = self.close_target();
         let begin = match &head {
             Head::For { items, .. } => emit! {span=>

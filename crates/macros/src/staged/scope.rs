@@ -125,7 +125,7 @@ impl Rewriter {
     }
 
     /// For a construct of `mode` that began at `mark`. The exits that leave it now depend on that mode too.
-    pub(super) fn threading(&mut self, mark: Mark, mode: &Ident) -> Threading {
+    pub(super) fn threading(&mut self, span: Span, mark: Mark, mode: &Ident) -> Threading {
         let (mut variables, mut held) = (Vec::new(), Vec::new());
         for (Mention { binding, name, access }, may_change) in self.mentions(mark) {
             if !may_change {
@@ -141,7 +141,7 @@ impl Rewriter {
             variables.push(emit!(span=> #mode.thread_exit(&mut #exit)));
         }
         self.frame().jumps[mark.jumps..].iter_mut().for_each(|jump| jump.modes.push(mode.clone()));
-        let borrows = self.fresh("held");
+        let borrows = located(&self.fresh("held"), span);
         let prints = self.events[mark.events..].iter().filter_map(|event| match event {
             Event::Print(span) => Some(emit!(*span=> #mode.prints();)),
             Event::Mention(_) => None,

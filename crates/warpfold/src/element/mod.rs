@@ -111,7 +111,11 @@ pub(crate) fn split_checked<T: Element>(items: &[T], sink: &mut FieldSink) -> Re
 pub type Exp<T> = <T as Element>::Exp;
 
 /// An element that is staged, or known on the host, or partly each, such as `(x, 1.0)`. Closures return these.
-#[diagnostic::on_unimplemented(message = "`{Self}` is not an element, staged or otherwise")]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an element, staged or otherwise",
+    note = "elements are `bool`, `char`, sized numbers, options, tuples, arrays, and types that derive `Element`",
+    note = "arithmetic on two tensors needs one rank and one type of element; `cast` converts"
+)]
 pub trait Lift: Copy {
     /// The element that it stands for.
     type Element: Element;

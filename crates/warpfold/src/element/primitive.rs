@@ -35,7 +35,8 @@ pub(super) use sealed::Stored;
 /// An element with one field, staged as a [`Val`]: `bool`, `char` or a [`Number`]. This trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a primitive element",
-    note = "those are `bool`, `char`, floats, and sized integers such as `i64` (not `usize`)"
+    note = "those are `bool`, `char`, floats, and sized integers such as `i64` (not `usize`)",
+    note = "other elements are options, tuples and arrays of these, and types with `#[derive(Clone, Copy, Element)]`"
 )]
 pub trait Primitive: Element<Exp = Val<Self>> + Stored + PartialOrd + Debug {}
 

@@ -19,6 +19,7 @@ use crate::{Buffer, Element, Error, Lift, OptionExp, Primitive, Tensor, Val, Val
 /// them, or to return them unchanged.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be given for a parameter of type `{V}`",
+    note = "the elements must have exactly the parameter's type, so write `2.0` for a float",
     note = "a vector takes a slice, a `Vec` or a `Buffer`; a higher rank takes `(slice, [extents])`, an ndarray or a `Buffer`"
 )]
 pub trait Argument<V: Value> {

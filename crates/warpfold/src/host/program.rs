@@ -60,7 +60,8 @@ impl<S> fmt::Debug for Program<S> {
 /// A [`Program`], or a closure or function that takes up to 12 [`Value`]s and returns one.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be traced",
-    note = "give each parameter a staged type, as in `|xs: Vector<f32>, k: Val<f32>|`, and return staged values"
+    note = "give each parameter a staged type, as in `|xs: Vector<f32>, k: Val<f32>|`, and return staged values",
+    note = "`usize` and `String` are no elements, and a struct or an enum needs `#[derive(Clone, Copy, Element)]`"
 )]
 pub trait IntoProgram<S> {
     #[doc(hidden)]
@@ -68,12 +69,14 @@ pub trait IntoProgram<S> {
     fn into_program(source: Self, operation: &'static str) -> Result<Program<S>, Error>;
 }
 
+#[diagnostic::do_not_recommend]
 impl<S> IntoProgram<S> for Program<S> {
     fn into_program(program: Self, _: &'static str) -> Result<Self, Error> {
         Ok(program)
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<S> IntoProgram<S> for &Program<S> {
     fn into_program(program: Self, _: &'static str) -> Result<Program<S>, Error> {
         Ok(program.clone())

@@ -33,7 +33,9 @@ use warpfold_ir::{CompareOp, Scalar, ScalarOp};
 /// ```
 #[derive(Clone, Copy)]
 #[must_use]
-pub struct Val<T> {
+// Rust quotes the line of `struct` when it refuses a comparison, and lets us add nothing else to that error.
+#[rustfmt::skip]
+pub struct Val<T> { // `<` and `==` need `#[staged]` on the function, or `stage!` around the closure
     handle: Handle,
     /// The pointer keeps the handle on the thread whose trace it names.
     element: PhantomData<*const T>,

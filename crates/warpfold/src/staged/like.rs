@@ -77,13 +77,13 @@ impl<T: Number, const D: usize> Numeric for Tensor<T, D> {
 }
 
 #[diagnostic::on_unimplemented(
-    message = "a float literal cannot be used with a staged `{Self}`",
+    message = "a float literal cannot be used with a staged `{T}`",
     note = "convert one side with `as`"
 )]
-pub trait TakesFloats {}
+pub trait FloatLiteral<T> {}
 
 #[diagnostic::do_not_recommend]
-impl<T: Float> TakesFloats for T {}
+impl<T: Float, L> FloatLiteral<T> for L {}
 
 impl<N: Numeric> Like<N> {
     #[track_caller]
@@ -91,10 +91,7 @@ impl<N: Numeric> Like<N> {
         exact.stage()
     }
 
-    pub fn float(self, _: f64, exact: Literal) -> Val<N::Number>
-    where
-        N::Number: TakesFloats,
-    {
+    pub fn float(self, _: impl FloatLiteral<N::Number>, exact: Literal) -> Val<N::Number> {
         exact.stage()
     }
 

@@ -15,6 +15,7 @@ mod repeat;
 mod scrutinee;
 mod steps;
 mod subscript;
+mod unstaged;
 mod variable;
 
 pub use steps::unroll;

@@ -39,13 +39,17 @@ impl Mode for Staged {
     }
 }
 
-#[diagnostic::on_unimplemented(message = "a condition must be a `bool` or a `Val<bool>`, but this is a `{Self}`")]
+#[diagnostic::on_unimplemented(
+    message = "a condition must be a `bool` or a `Val<bool>`, but this is a `{Self}`",
+    note = "compare a number, as in `n != 0`, and reduce a tensor with `any` or `all`"
+)]
 pub trait Condition {
     type Mode: Mode;
 
     fn test(condition: Self) -> Val<bool>;
 }
 
+#[diagnostic::do_not_recommend]
 impl Condition for bool {
     type Mode = Host;
 
@@ -54,6 +58,7 @@ impl Condition for bool {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl Condition for Val<bool> {
     type Mode = Staged;
 
@@ -72,6 +77,7 @@ pub trait Threads<V: ?Sized> {
     fn variable(variable: &mut V) -> Option<&mut dyn Variable>;
 }
 
+#[diagnostic::do_not_recommend]
 impl<V: ?Sized> Threads<V> for Host {
     fn variable(_: &mut V) -> Option<&mut dyn Variable> {
         None
@@ -97,6 +103,7 @@ pub trait Yields<A> {
     fn merged(branch: &Branch) -> Option<Self::Output>;
 }
 
+#[diagnostic::do_not_recommend]
 impl<A> Yields<A> for Host {
     type Output = A;
 
@@ -183,6 +190,7 @@ impl<L, T: Number> Adapts<L, T> for Staged {
 )]
 pub trait Prints {}
 
+#[diagnostic::do_not_recommend]
 impl Prints for Host {}
 
 /// Names a mode, which is inferred from the construct's condition. It may be used before that is met.
@@ -258,12 +266,14 @@ impl<M: Mode> ModeOf<M> {
 
 #[diagnostic::on_unimplemented(
     message = "this `return` or `break` depends on a staged condition, so it cannot give a `{R}`",
-    note = "it can give only a staged value, such as a `Val`, an `Exp` or a tensor"
+    note = "it can give only a staged value, such as a `Val`, an `Exp` or a tensor",
+    note = "to fail, use `assert!` or `panic!`, or give an `Exp<Option<T>>`"
 )]
 pub trait Leaves<R> {
     fn exit(exit: &mut Exit<R>) -> Option<&mut dyn Variable>;
 }
 
+#[diagnostic::do_not_recommend]
 impl<R> Leaves<R> for Host {
     fn exit(_: &mut Exit<R>) -> Option<&mut dyn Variable> {
         None

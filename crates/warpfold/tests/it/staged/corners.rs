@@ -52,6 +52,23 @@ twice! {
         y
     }
 
+    fn else_changes_what_a_chain_hides(a: i32, b: i32) -> i32 {
+        let (mut x, found) = (a, (a > 1).then_some(b));
+        for i in 0..3 {
+            if let Some(x) = found && x > i {
+                if x == 5 {
+                    break;
+                }
+            } else if b == 0 {
+                continue;
+            } else {
+                x += 1;
+            }
+            x *= 2;
+        }
+        x
+    }
+
     fn exits_in_odd_places(a: i32, b: i32) -> i32 {
         let mut total = 0;
         'outer: for i in 0..a {
@@ -121,7 +138,7 @@ fn exits() -> Outcome {
 
 #[test]
 fn variables() -> Outcome {
-    agree!(else_sees_past_a_chain, order_of_evaluation, moves_a_copy, capitalised)
+    agree!(else_sees_past_a_chain, else_changes_what_a_chain_hides, order_of_evaluation, moves_a_copy, capitalised)
 }
 
 #[test]
