@@ -17,8 +17,8 @@ impl Rewriter {
                 let label = Lifetime { apostrophe: Span::mixed_site(), ident: self.fresh("chain") };
                 let (span, tests) = (branch.if_token.span, &branch.cond);
                 // The empty `else` keeps what follows it from becoming an arm again.
-                let block = syn::parse_quote_spanned!(span=> #label: { if #tests { break #label (#then) } else {}; #otherwise });
-                self.expression(&block, None)
+                let first = quote::quote_spanned!(span=> if #tests { break #label (#then) } else {});
+                self.expression(&syn::parse_quote_spanned!(span=> #label: { #first; #otherwise }), None)
             }
             // In a chain with a `let`, each test is a branch of its own, with a copy of the `else`.
             Expr::Binary(chain) if matches!(chain.op, BinOp::And(_)) && has_let(&branch.cond) => {
