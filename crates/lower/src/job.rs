@@ -1,6 +1,6 @@
 //! A step as one kernel sees it: its inputs as parameters, and its elements as code.
 
-use crate::{Divisor, Style, draft::Workspace, shape::streams, steady::Pace};
+use crate::{Divisor, Style, draft::Workspace, passing::Passing, shape::streams, steady::Pace};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::{Cell, RefCell};
 use warpfold_ir::ScalarType::{self, I64, U32};
@@ -27,6 +27,7 @@ pub struct Job<'h, 'k> {
     /// Whether the code being lowered may see another lane's results, and so must ask if that lane has failed.
     pub(crate) sees_others: Cell<bool>,
     pub(crate) workspaces: RefCell<Vec<Workspace<'h>>>,
+    pub(crate) passing: Passing<'h, 'k>,
     /// The arrays that are made where an enclosing nest stacks them.
     pub(crate) in_place: RefCell<FxHashMap<Value, Stack>>,
     pub(crate) refusal: RefCell<Option<Unsupported>>,
@@ -84,6 +85,7 @@ impl<'h, 'k> Job<'h, 'k> {
             halted: None,
             sees_others: Cell::new(false),
             workspaces: RefCell::default(),
+            passing: Passing::of(step, host),
             in_place: RefCell::default(),
             refusal: RefCell::default(),
             divisors: RefCell::default(),

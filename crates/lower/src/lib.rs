@@ -15,6 +15,7 @@ mod lines;
 mod locate;
 mod nested;
 mod ops;
+mod passing;
 mod patch;
 mod report;
 mod scatter;

@@ -32,9 +32,11 @@ impl<'h, 'k> Job<'h, 'k> {
             }
             Op::Print { token, line } => self.k.when(self.get(*token), || self.print(line)),
             Op::Load(load) => self.load(load),
-            Op::If(_) | Op::Loop(_) if op.results().iter().any(|&result| self.step.types.is_array(result)) => {
-                let reason = "passes an array through a branch or a loop inside an element's closure, which no device can \
-                              run yet; move it out of the closure, or keep the state in a fixed array such as `[T; 4]`";
+            Op::If(_) | Op::Loop(_)
+                if op.results().iter().any(|&own| self.step.types.is_array(own) && !self.passing.has(own)) =>
+            {
+                let reason = "passes an array whose size depends on the element through a branch or a loop; give it a size \
+                              that does not, or move the branch inside its `map`";
                 self.refuse(op.origin().expect("it has one"), reason, &op.results());
             }
             Op::If(branch) => self.branch(branch),
@@ -74,32 +76,33 @@ impl<'h, 'k> Job<'h, 'k> {
     fn load(&self, load: &Load) {
         let value = self.k.update_if(self.get(load.token), &self.zeros(&[load.result]), || {
             let own = self.position.get().filter(|_| !load.index.is_empty() && is_positional(self.nest, load));
-            let (array, index) =
-                self.locate(load.array, own.unwrap_or_else(|| self.position_of(&load.shape, &load.index)));
-            vec![array.load(index)]
+            vec![self.read(load.array, own.unwrap_or_else(|| self.position_of(&load.shape, &load.index)))]
         });
         self.bind(&[load.result], &value);
     }
 
     fn branch(&self, branch: &If) {
         let results: Vec<_> = branch.merges.iter().map(|merge| merge.result).collect();
+        let places = self.places(&results);
         let arm = |block: &Block, taken: bool| {
             self.block(block);
-            branch.merges.iter().map(|merge| self.get(if taken { merge.then } else { merge.otherwise })).collect()
+            let given = branch.merges.iter().map(|merge| if taken { merge.then } else { merge.otherwise });
+            self.send(&given.collect::<Vec<_>>(), &places)
         };
         let chosen =
             || self.k.if_else(self.get(branch.condition), || arm(&branch.then, true), || arm(&branch.otherwise, false));
-        self.bind(&results, &self.k.update_if(self.get(branch.token), &self.zeros(&results), chosen));
+        self.receive(&results, &places, &self.k.update_if(self.get(branch.token), &self.blanks(&results), chosen));
     }
 
     fn repeat(&self, repeated: &Loop) {
         let fields =
             |pick: fn(&warpfold_ir::graph::Carried) -> Value| repeated.carried.iter().map(pick).collect::<Vec<_>>();
-        let state = self.k.variables(&self.get_all(&fields(|field| field.initial)));
-        let enter = || self.bind(&fields(|field| field.state), &state.get());
+        let places = self.places(&fields(|field| field.state));
+        let state = self.k.variables(&self.send(&fields(|field| field.initial), &places));
+        let enter = || self.receive(&fields(|field| field.state), &places, &state.get());
         let step = || {
             self.block(&repeated.body);
-            state.set(&self.get_all(&fields(|field| field.next)));
+            state.set(&self.send(&fields(|field| field.next), &places));
         };
         self.k.when(self.get(repeated.token), || match &repeated.repeat {
             Repeat::Count { count, index } => self.count(*count, *index, || {
@@ -115,7 +118,7 @@ impl<'h, 'k> Job<'h, 'k> {
                 self.repeat_while(Steady::of(self.step, repeated), &state, test, step);
             }
         });
-        self.bind(&fields(|field| field.result), &state.get());
+        self.receive(&fields(|field| field.result), &places, &state.get());
     }
 
     /// What a `while` loop tests beside its own condition.

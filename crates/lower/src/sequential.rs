@@ -7,8 +7,17 @@ use warpfold_ir::graph::{Carried, Flow, Nest, Op, Scatter, Value};
 use warpfold_ir::kernel::Special;
 use warpfold_ir::{BinaryOp, MAX_ELEMENTS, ScalarOp};
 use warpfold_kernel::Val;
+use warpfold_plan::{Host, HostVal, Step};
 
-impl<'k> Job<'_, 'k> {
+/// The size of `shape`, if the host knows it.
+pub(crate) fn room_for<'h>(shape: &[Value], step: &Step, host: &'h Host) -> Option<HostVal<'h>> {
+    let extents = shape.iter().map(|&extent| host.input(step.input(extent)?)).collect::<Option<Vec<_>>>()?;
+    // The shape may be invalid if its check fails, or lies in a branch that is never taken.
+    let len = extents.into_iter().fold(host.constant(1i64), |len, extent| len.saturating_mul(extent.max(0)));
+    Some(len.le(MAX_ELEMENTS).select(len, 0))
+}
+
+impl<'h, 'k> Job<'h, 'k> {
     /// Runs the step's own nest in this lane alone.
     pub fn run_alone(&self) {
         self.bind_outputs(self.nest.stores.iter().map(|store| store.result));
@@ -23,7 +32,9 @@ impl<'k> Job<'_, 'k> {
         let scattered =
             nest.scatters.iter().flat_map(|scatter| scatter.results.iter().map(|&result| (result, &scatter.shape[..])));
         let stacked = nest.stacks.iter().map(|stack| (stack.result, std::slice::from_ref(&stack.total)));
-        let has_room = |(array, shape)| self.place_in_stack(array) || self.give_workspace(array, shape);
+        self.place_passed(nest);
+        let has_room =
+            |(array, shape)| self.passing.has(array) || self.place_in_stack(array) || self.give_workspace(array, shape);
         let run = || match &nest.flow {
             Flow::Sort { keys } => self.sort_alone(nest, keys),
             _ => {
@@ -38,6 +49,7 @@ impl<'k> Job<'_, 'k> {
             let op = Op::Nest(Box::new(nest.clone()));
             self.refuse(op.origin().expect("a traced nest has one"), reason, &op.results());
         }
+        self.shorten_passed(nest);
     }
 
     fn run_in_order(&self, nest: &Nest) {
@@ -108,11 +120,13 @@ impl<'k> Job<'_, 'k> {
 
     /// This lane's part of a new buffer, with room for `copies` arrays of `shape`, if the host can tell how much.
     pub(crate) fn workspace(&self, element: ScalarType, shape: &[Value], copies: i64) -> Option<Binding<'k>> {
-        let extents = shape.iter().map(|&extent| self.host.input(self.step.input(extent)?)).collect::<Option<Vec<_>>>();
-        let Some(extents) = extents else { return self.segment_workspace(element, shape, copies) };
-        // The shape may be invalid if its check fails, or lies in a branch that is never taken.
-        let len = extents.into_iter().fold(self.host.constant(1i64), |len, extent| len.saturating_mul(extent.max(0)));
-        let len = len.le(MAX_ELEMENTS).select(len * copies, 0);
+        match room_for(shape, self.step, self.host) {
+            Some(len) => Some(self.workspace_of(element, len * copies)),
+            None => self.segment_workspace(element, shape, copies),
+        }
+    }
+
+    pub(crate) fn workspace_of(&self, element: ScalarType, len: HostVal<'h>) -> Binding<'k> {
         let buffer = self.host.declare(element);
         self.workspaces.borrow_mut().push((buffer, len));
         let special = |which| self.k.special(which, I64);
@@ -122,7 +136,7 @@ impl<'k> Job<'_, 'k> {
             Style::Gpu => (lane, special(Special::GridSize) * special(Special::BlockSize)),
             Style::Cpu => (lane * self.scalar(len), lane.like(1)),
         };
-        Some(Binding::Workspace { array: self.buffer(buffer), start, stride })
+        Binding::Workspace { array: self.buffer(buffer), start, stride }
     }
 
     /// An array as long as the lane's segment can lie in that segment's own range. Before a nest joins arrays, the host
@@ -142,22 +156,26 @@ impl<'k> Job<'_, 'k> {
     }
 
     pub(crate) fn read(&self, array: Value, position: Val<'k>) -> Val<'k> {
-        let (array, index) = self.locate(array, position);
-        array.load(index)
+        let load = || {
+            let (array, index) = self.locate(array, position);
+            vec![array.load(index)]
+        };
+        self.k.update_if(self.is_within(array, position), &self.zeros(&[array]), load)[0]
     }
 
     pub(crate) fn write(&self, array: Value, position: Val<'k>, value: Val<'k>) {
-        let (array, index) = self.locate(array, position);
-        array.store(index, value);
+        self.k.when(self.is_within(array, position), || {
+            let (array, index) = self.locate(array, position);
+            array.store(index, value);
+        });
     }
 
     fn copy_destinations(&self, scatter: &Scatter) {
         let len = self.get_all(&scatter.shape).into_iter().fold(self.k.constant(1i64), |len, extent| len * extent);
-        self.k.for_loop(0, len, 1, |position| {
-            for (&result, &destination) in scatter.results.iter().zip(&scatter.destinations) {
-                self.write(result, position, self.read(destination, position));
-            }
-        });
+        let fields = scatter.results.iter().zip(&scatter.destinations);
+        for (&result, &destination) in fields.filter(|(result, _)| !self.passing.has(**result)) {
+            self.k.for_loop(0, len, 1, |position| self.write(result, position, self.read(destination, position)));
+        }
     }
 
     fn scatter_alone(&self, scatter: &Scatter) {

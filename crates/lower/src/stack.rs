@@ -17,7 +17,7 @@ impl<'k> Job<'_, 'k> {
     /// Finds the arrays that the body makes for itself once it knows where they go.
     pub(crate) fn start_stacks(&self, nest: &Nest) {
         let place = |value| nest.body.ops.iter().position(|op| op.results().contains(&value));
-        for stack in &nest.stacks {
+        for stack in nest.stacks.iter().filter(|stack| !self.passing.has(stack.array)) {
             if let Some(maker) = place(stack.array).filter(|&maker| place(stack.start).max(place(stack.len)) < Some(maker))
                 // A filter needs room for all that it might keep.
                 && matches!(&nest.body.ops[maker], Op::Nest(inner) if inner.fold.is_none() || inner.scan().is_some())

@@ -154,6 +154,12 @@ impl Host {
         self.push(Instr::Truncate { buffer, len: len.on(self).register });
     }
 
+    pub fn length(&self, buffer: Buffer) -> HostVal<'_> {
+        let result = self.new_register(ScalarType::I64);
+        self.push(Instr::Length { result, buffer });
+        self.value(result)
+    }
+
     /// See [`Instr::Share`].
     pub fn share(&self, buffer: Buffer, source: Buffer) {
         self.push(Instr::Share { buffer, source });

@@ -131,6 +131,11 @@ pub enum Instr {
         buffer: Buffer,
         len: Register,
     },
+    /// How many elements a buffer has.
+    Length {
+        result: Register,
+        buffer: Buffer,
+    },
     Constant {
         buffer: Buffer,
         constant: usize,
@@ -205,7 +210,11 @@ impl Instr {
             Self::Allocate { buffer, .. } | Self::TryAllocate { buffer, .. } | Self::Constant { buffer, .. } => {
                 vec![*buffer]
             }
-            Self::Truncate { buffer, .. } | Self::Read { buffer, .. } | Self::Own(buffer) | Self::Release(buffer) => {
+            Self::Length { buffer, .. }
+            | Self::Truncate { buffer, .. }
+            | Self::Read { buffer, .. }
+            | Self::Own(buffer)
+            | Self::Release(buffer) => {
                 vec![*buffer]
             }
             Self::Share { buffer, source } | Self::Move { buffer, source } => vec![*buffer, *source],
@@ -222,7 +231,9 @@ impl Instr {
     pub(crate) fn written(&self) -> impl Iterator<Item = Register> {
         match *self {
             Self::Const { result, .. } | Self::Compute { result, .. } | Self::Copy { result, .. } => vec![result],
-            Self::Read { result, .. } | Self::TryAllocate { granted: result, .. } => vec![result],
+            Self::Length { result, .. } | Self::Read { result, .. } | Self::TryAllocate { granted: result, .. } => {
+                vec![result]
+            }
             Self::Fit { block, resident, .. } => vec![block, resident],
             Self::Check { .. } | Self::If { .. } | Self::Repeat { .. } | Self::Launch { .. } => vec![],
             Self::Print(_) | Self::Allocate { .. } | Self::Truncate { .. } | Self::Constant { .. } => vec![],

@@ -149,6 +149,7 @@ impl Call<'_> {
                 let memory = self.buffers[buffer.0].as_mut().and_then(Arc::get_mut).expect("nothing else refers to it");
                 memory.len = memory.len.min(len);
             }
+            Instr::Length { result, buffer } => self.registers[result.0] = (self.memory(*buffer).len as i64).into(),
             Instr::Constant { buffer, constant } => {
                 self.buffers[buffer.0] = Some(self.loaded.constant(*constant)?.clone())
             }

@@ -79,7 +79,7 @@ pub(crate) fn branch<V: Value>(
         let merge = |i: usize| Merge { then: then_ids[i], otherwise: otherwise_ids[i], result: results[i] };
         let merges = (0..results.len()).map(merge).collect();
         trace.builder.push(Op::If(Box::new(If { origin: site.origin(), token, condition, then, otherwise, merges })));
-        trace.assemble(&results)
+        trace.assemble(&unless_equal(&results, [&then_ids, &otherwise_ids], &then_ids))
     })
 }
 
@@ -102,6 +102,11 @@ fn repeat<S: Value>(site: Site, initial: S, trace_blocks: impl FnOnce(&[Id]) -> 
         let field = |i: usize| Carried { initial: initial[i], state: state[i], next: next[i], result: results[i] };
         let carried = (0..results.len()).map(field).collect();
         trace.builder.push(Op::Loop(Box::new(Loop { origin: site.origin(), token, carried, repeat, body })));
-        trace.assemble(&results)
+        trace.assemble(&unless_equal(&results, [&state, &next], &initial))
     })
+}
+
+/// `results`, but `unchanged` wherever the two lists agree, so that a shape that stays the same is seen to.
+fn unless_equal(results: &[Id], [a, b]: [&[Id]; 2], unchanged: &[Id]) -> Vec<Id> {
+    (0..results.len()).map(|i| if a[i] == b[i] { unchanged[i] } else { results[i] }).collect()
 }

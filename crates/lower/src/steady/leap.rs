@@ -39,6 +39,9 @@ pub(crate) fn arithmetic_cost(blocks: [&Block; 2]) -> Option<usize> {
 impl Steady<'_> {
     /// How many steps a leap takes, if the loop suits leaps.
     pub fn leap_len(&self, pace: Pace) -> Option<usize> {
+        if self.repeated.carried.iter().any(|field| self.step.types.is_array(field.state)) {
+            return None;
+        }
         let steps = pace.leap.min(MAX_COST / arithmetic_cost([self.test, &self.repeated.body])?.max(1));
         (steps >= MIN_STEPS).then_some(steps)
     }

@@ -3,6 +3,7 @@
 use super::{Element, Exp, FieldSink, FieldSource, Layout, Lift, Operand, Record, compound::split_part};
 use crate::control::branch;
 use crate::derive::support::{Bridge, Composite};
+use crate::message::{Message, check};
 use crate::trace::Site;
 use crate::value::Stage;
 use crate::{Error, Val, Value, val};
@@ -54,6 +55,27 @@ impl<T: Element> OptionExp<T> {
     #[track_caller]
     pub fn is_none(self) -> Val<bool> {
         !self.is_some
+    }
+
+    /// The value. A `None` is an [`Error::AssertionFailed`] of the call, with this message.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let age = Device::auto()?.compile(|age: Exp<Option<u8>>| age.expect("an age is needed"))?;
+    /// assert_eq!(age.run(Some(30))?, 30);
+    /// assert!(age.run(None).unwrap_err().to_string().contains("an age is needed"));
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn expect(self, message: &str) -> Exp<T> {
+        check(self.is_some, Message::new(format_args!("{message}")));
+        self.payload
+    }
+
+    /// [`expect`](Self::expect), with a standard message.
+    #[track_caller]
+    pub fn unwrap(self) -> Exp<T> {
+        self.expect("called `unwrap` on a `None`")
     }
 
     /// The value, or else `default`.

@@ -285,7 +285,7 @@ fn an_invariant_reduction_leaves_its_closure() {
 fn what_cannot_run_is_refused_with_its_line() -> Outcome {
     let ragged = Program::trace(|ns: Vector<i64>| ns.map(|n| Vector::range(n).scan(|a, b| a + b).get(n / 2)))?;
     let ragged_line = line!() - 1;
-    let looped = Program::trace(|ns: Vector<i64>| ns.map(|n| for_loop(n, ns, |_, ms| ms + n).sum()))?;
+    let looped = Program::trace(|ns: Vector<i64>| ns.map(|n| for_loop(n, ns, |_, ms| ms.concat(ns)).sum()))?;
     for device in crate::devices() {
         for (program, line) in [(&ragged, ragged_line), (&looped, ragged_line + 2)] {
             let refusal = device.compile(program).unwrap_err();

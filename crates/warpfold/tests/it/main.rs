@@ -23,6 +23,7 @@ mod loans;
 mod loops;
 mod messages;
 mod npy;
+mod passing;
 mod prints;
 mod published;
 mod random;
