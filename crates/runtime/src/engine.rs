@@ -143,6 +143,10 @@ impl Executable {
         }
     }
 
+    pub fn compiled_kernels(&self) -> Vec<&str> {
+        if let Code::Plan(loaded) = &*self.code { loaded.compiled().collect() } else { Vec::new() }
+    }
+
     pub fn explain(&self) -> String {
         match &*self.code {
             Code::Graph(_) => "no kernels: the interpreter runs each operation as written\n".into(),

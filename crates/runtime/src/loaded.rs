@@ -41,6 +41,12 @@ impl Loaded {
         if self.device.is_synchronous { Ok(()) } else { inherit_module(&self.device).map(drop) }
     }
 
+    /// The names of the kernels that have been needed so far.
+    pub fn compiled(&self) -> impl Iterator<Item = &str> {
+        let kernels = self.plan.kernels.iter().zip(&self.kernels);
+        kernels.filter(|(_, compiled)| compiled.get().is_some()).map(|(kernel, _)| kernel.name.as_str())
+    }
+
     pub fn kernel(&self, number: usize) -> Result<&Compiled, Error> {
         get_or_make(&self.kernels[number], || self.compile(&self.plan.kernels[number]))
     }

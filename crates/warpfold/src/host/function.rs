@@ -69,6 +69,12 @@ impl<S> Function<S> {
         self.executable.explain()
     }
 
+    /// The name of each kernel that calls have needed so far, which tells tests what versions have run.
+    #[doc(hidden)]
+    pub fn compiled_kernels(&self) -> Vec<&str> {
+        self.executable.compiled_kernels()
+    }
+
     /// Compiles now every kernel that any call could need, in parallel, so that no later call compiles.
     ///
     /// Otherwise a step that has versions for different sizes compiles each when it is first used. This takes no

@@ -87,6 +87,17 @@ impl<S> Trial<S> {
         expected
     }
 
+    /// Asserts that the calls so far have run each of these kernels: on a GPU or the simulator, and on the CPU.
+    #[track_caller]
+    pub fn forced(&self, on_gpu: &[&str], on_cpu: &[&str]) {
+        for (is_cpu, wanted) in [(false, on_gpu), (true, on_cpu)] {
+            let functions = || self.subjects.iter().filter(|(name, _)| name.contains("(cpu") == is_cpu);
+            let ran: Vec<_> = functions().flat_map(|(_, function)| function.compiled_kernels()).collect();
+            let has_all = functions().count() == 0 || wanted.iter().all(|kernel| ran.contains(kernel));
+            assert!(has_all, "{wanted:?} should have run, and {ran:?} did");
+        }
+    }
+
     /// Shows `test` the interpreter's function and then each other. A failed test's output names the device.
     pub fn each(&self, test: impl Fn(&Function<S>) -> Result<(), Error>) -> Result<(), Error> {
         test(&self.reference)?;
