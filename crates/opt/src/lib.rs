@@ -4,6 +4,7 @@
 
 mod fuse_consumers;
 mod fuse_producers;
+mod fuse_siblings;
 mod hoist;
 mod keep_effects;
 mod lift_sizes;
@@ -26,11 +27,13 @@ const PASSES: &[(&str, Pass)] = &[
     ("prune", prune::run),               // before hoisting, which must not lift the checks of dead code
     ("hoist", hoist::run),               // before fusion, which would bury invariant arrays in their readers
     ("prune", prune::run),               // fusion counts readers, so none may be dead
+    ("fuse-inner-siblings", fuse_siblings::inner_reductions), // so that a producer which they share has one reader
     ("fuse-producers", fuse_producers::run),
     ("simplify", simplify::run),
     ("prove-bounds", prove_bounds::run), // after fusion, when each index meets its extent
     ("simplify", simplify::run),
     ("prune", prune::run),
+    ("fuse-siblings", fuse_siblings::all), // after producers, which reveal the inputs that siblings share
     ("fuse-consumers", fuse_consumers::run), // after proofs, which turn checked reads of a scan into plain ones
     ("hoist", hoist::run),
     ("simplify", simplify::run),

@@ -32,6 +32,7 @@ mod scalars;
 mod scatters;
 mod searches;
 mod segments;
+mod siblings;
 mod sorts;
 mod stacks;
 mod staged;
