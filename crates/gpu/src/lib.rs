@@ -7,6 +7,7 @@ mod lines;
 mod map;
 mod nodes;
 mod patches;
+mod product;
 mod reduce;
 mod scan;
 mod scatter;
@@ -32,10 +33,12 @@ impl Target for Gpu {
     fn schedule(&self, step: &Step, host: &Host) -> Result<(), Unsupported> {
         let task = Task { step, host, size: host.value(step.size), limits: &self.limits, tuning: &self.tuning };
         match step.work() {
-            Work::Map => match (Segments::of(step, host), Lines::reduced(step, host)) {
-                (Some(segments), _) => segments::schedule(&task, &segments),
-                (None, Some(lines)) => lines::schedule(&task, lines),
-                (None, None) => map::schedule(&task),
+            Work::Map => match Segments::of(step, host) {
+                Some(segments) => segments::schedule(&task, &segments),
+                None => product::schedule(&task, || match Lines::reduced(step, host) {
+                    Some(lines) => lines::schedule(&task, lines),
+                    None => map::schedule(&task),
+                }),
             },
             Work::Reduce(fold) => reduce::schedule(&task, fold),
             Work::Scan => scan::schedule(&task),

@@ -177,6 +177,16 @@ pub enum Stmt {
         access: Access,
         at: Location,
     },
+    /// GPU only: starts to copy `count` neighbours from global to shared memory. They are aligned, and take 4, 8 or 16
+    /// bytes. Their destination is written at some time up to the thread's next `AwaitCopies`.
+    CopyAsync {
+        from: Address,
+        to: Address,
+        count: u32,
+        at: Location,
+    },
+    /// Waits for the thread's own copies. Other threads then need a barrier to see them.
+    AwaitCopies,
     /// A relaxed read, change and write, which gives the old value.
     Atomic {
         result: Reg,
@@ -260,7 +270,8 @@ impl Stmt {
     pub fn operands(&self) -> Vec<Reg> {
         match self {
             Self::Const { .. } | Self::Special { .. } | Self::Get { .. } | Self::EachLane(_) => vec![],
-            Self::Barrier { .. } | Self::Fence(_) | Self::Pause => vec![],
+            Self::Barrier { .. } | Self::Fence(_) | Self::Pause | Self::AwaitCopies => vec![],
+            Self::CopyAsync { from, to, .. } => vec![from.index, to.index],
             Self::Compute { operands, .. } => operands.clone(),
             Self::Conceal { value, .. } | Self::Declare { value, .. } | Self::Set { value, .. } => vec![*value],
             Self::Load { from: address, .. } | Self::Prefetch(address) => vec![address.index],
@@ -293,6 +304,7 @@ impl Stmt {
             Self::Declare { .. } | Self::Set { .. } | Self::Store { .. } | Self::Prefetch(_) | Self::Barrier { .. } => {
                 &[]
             }
+            Self::CopyAsync { .. } | Self::AwaitCopies => &[],
             Self::Fence(_) | Self::Pause | Self::If { .. } | Self::While { .. } | Self::EachLane(_) => &[],
         }
     }

@@ -42,6 +42,7 @@ impl Uses {
                     self.roots.push(node)
                 }
                 Stmt::Prefetch(_) | Stmt::Barrier { .. } | Stmt::Fence(_) | Stmt::Pause => self.roots.push(node),
+                Stmt::CopyAsync { .. } | Stmt::AwaitCopies => self.roots.push(node),
                 Stmt::Const { .. }
                 | Stmt::Compute { .. }
                 | Stmt::Conceal { .. }

@@ -26,6 +26,10 @@ impl Builder {
         Array { builder: self, memory: Memory::Shared(shared.len() as u32 - 1), element }
     }
 
+    pub fn await_copies(&self) {
+        self.push(Stmt::AwaitCopies);
+    }
+
     /// A shared array whose length is the scalar parameter `len`.
     pub fn shared_sized_by(&self, element: ScalarType, len: Val) -> Array<'_> {
         let is_len = |param: &Param| matches!(param, Param::Scalar(reg) if *reg == len.reg);
@@ -98,6 +102,16 @@ impl<'k> Array<'k> {
             let to = self.address(index + number * each);
             self.builder.push(Stmt::Store { values, to, access, at: Location::caller().into() });
         }
+    }
+
+    /// See [`Stmt::CopyAsync`]. This is the shared array.
+    #[track_caller]
+    pub fn copy_async(self, index: impl Operand<'k>, source: Self, position: impl Operand<'k>, count: usize) {
+        assert!(self.is_shared() && !source.is_shared(), "a copy goes from global to shared memory");
+        let is_whole = self.element == source.element && [4, 8, 16].contains(&(count * self.element.size()));
+        assert!(is_whole, "a copy takes 4, 8 or 16 bytes of one type");
+        let (from, to, at) = (source.address(position), self.address(index), Location::caller().into());
+        self.builder.push(Stmt::CopyAsync { from, to, count: count as u32, at });
     }
 
     #[track_caller]

@@ -169,7 +169,9 @@ impl<'a> Printer<'a> {
             Stmt::Const { result, value } => self.declare(&self.reg(result), Text::Scalar(scalar::literal(value))),
             Stmt::Compute { result, op, ref operands } => {
                 let (result, operands) = (self.reg(result), operands.iter().map(|&reg| self.reg(reg)));
-                self.declare(&result, self.compute(op, &operands.collect::<Vec<_>>(), result.class));
+                let picked = self.compare_and_pick(before.last(), stmt).map(Text::Vector);
+                let computed = || self.compute(op, &operands.collect::<Vec<_>>(), result.class);
+                self.declare(&result, picked.unwrap_or_else(computed));
             }
             Stmt::Conceal { result, value } => self.copy(&self.reg(result), &self.reg(value)),
             Stmt::Special { result, which } => self.special(&self.reg(result), which),
@@ -188,6 +190,7 @@ impl<'a> Printer<'a> {
             }
             Stmt::Ballot { result, flag, .. } => self.declare(&self.reg(result), self.ballot(&self.reg(flag))),
             Stmt::Peers { .. } => unreachable!("only a GPU finds peers"),
+            Stmt::CopyAsync { .. } | Stmt::AwaitCopies => unreachable!("only a GPU copies asynchronously"),
             Stmt::Barrier { .. } => {}
             Stmt::Fence(_) => self.line("__atomic_thread_fence(__ATOMIC_ACQ_REL);"),
             Stmt::Pause => self.line("sched_yield();"),

@@ -151,6 +151,7 @@ impl<'a> Uniformity<'a> {
                 // All that it defines is scalar, as registers and variables are to begin with.
                 Stmt::EachLane(_) => {}
                 Stmt::Special { .. } | Stmt::Ballot { .. } | Stmt::Store { .. } | Stmt::Prefetch(_) => {}
+                Stmt::CopyAsync { .. } | Stmt::AwaitCopies => {}
                 Stmt::Peers { .. } | Stmt::Barrier { .. } | Stmt::Fence(_) | Stmt::Pause => {}
             }
         }

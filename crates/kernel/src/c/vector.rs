@@ -4,7 +4,7 @@ use super::printer::{Printer, Text, Value};
 use super::uniformity::Class;
 use super::{linear, scalar};
 use warpfold_ir::ScalarType::{self, Bool, F64, I32};
-use warpfold_ir::kernel::Source;
+use warpfold_ir::kernel::{Source, Stmt};
 use warpfold_ir::{BinaryOp, CompareOp, MathFn, ScalarOp, UnaryOp};
 
 impl Printer<'_> {
@@ -41,6 +41,23 @@ impl Printer<'_> {
             ScalarOp::Narrow(half) => format!("vnarrow_{}({a})", half.name()),
             ScalarOp::Select => format!("blend_{}({all})", operands[1].ty),
         }
+    }
+
+    /// One instruction for `select`, if it picks one of the two floats that the statement before it has compared.
+    pub fn compare_and_pick(&self, previous: Option<&Stmt>, select: &Stmt) -> Option<String> {
+        let (
+            Stmt::Compute { result: test, op: ScalarOp::Compare(CompareOp::Lt), operands: compared },
+            Stmt::Compute { result, op: ScalarOp::Select, operands },
+        ) = (previous?, select)
+        else {
+            return None;
+        };
+        let (result, [a, b]) = (self.reg(*result), [compared[0], compared[1]]);
+        let (name, _) =
+            [("vlesser", [*test, a, b]), ("vgreater", [*test, b, a])].into_iter().find(|form| *operands == form.1)?;
+        let vector = |operand: usize| self.vector(&self.reg(operands[operand]));
+        (result.ty.is_float() && result.class == Class::Varying)
+            .then(|| format!("{name}_{}({}, {})", result.ty, vector(1), vector(2)))
     }
 
     pub fn shuffle(&self, value: &Value, source: Source) -> Text {

@@ -75,6 +75,10 @@ impl Printer<'_> {
         }
     }
 
+    pub(super) fn copy_async(&mut self, from: Address, to: Address, count: u32) {
+        self.line(format_args!("wf_copy_async<{count}>({}, {});", self.pointer(to), self.pointer(from)));
+    }
+
     pub(super) fn atomic(&mut self, result: Reg, op: AtomicOp, to: Address, value: Reg) {
         let (element, pointer, value) = (self.kernel.element(to.memory), self.pointer(to), name(value));
         let bits = element.unsigned();

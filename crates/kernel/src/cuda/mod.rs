@@ -121,6 +121,8 @@ impl Printer<'_> {
             Stmt::Load { results, from, access, at: _ } => self.load(results, *from, *access),
             Stmt::Store { values, to, access, at: _ } => self.store(values, *to, *access),
             Stmt::Atomic { result, op, to, value, at: _ } => self.atomic(*result, *op, *to, *value),
+            Stmt::CopyAsync { from, to, count, at: _ } => self.copy_async(*from, *to, *count),
+            Stmt::AwaitCopies => self.line("wf_await_copies();"),
             Stmt::Prefetch(address) => self.prefetch(*address),
             Stmt::Shuffle { result, value, source, at: _ } => {
                 let (function, lane) = match *source {

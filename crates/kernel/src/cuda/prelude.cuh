@@ -69,6 +69,22 @@ template <class T> __device__ __forceinline__ T wf_swap(T *address, T expected, 
   return atomicCAS(address, expected, value);
 }
 
+// Only a copy of 16 bytes can pass the first cache by. Before sm_80, a copy is done at once.
+template <int N, class T> __device__ __forceinline__ void wf_copy_async(T *to, const T *from) {
+#if __CUDA_ARCH__ >= 800
+  u32 slot = __cvta_generic_to_shared(to);
+  if (N * sizeof(T) == 16) asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" :: "r"(slot), "l"(from) : "memory");
+  else asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" :: "r"(slot), "l"(from), "n"(N * sizeof(T)) : "memory");
+#else
+  *(wf_pack<T, N> *)to = *(const wf_pack<T, N> *)from;
+#endif
+}
+__device__ __forceinline__ void wf_await_copies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+}
+
 __device__ __forceinline__ f32 wf_rsqrt(f32 x) {
   asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
   return x;

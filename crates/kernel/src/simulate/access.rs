@@ -12,7 +12,7 @@ use warpfold_ir::{BinaryOp, Scalar, ScalarOp, ScalarType};
 
 const WIDEST_PACK: usize = 16;
 
-impl Launch<'_, '_> {
+impl<'a> Launch<'a, '_> {
     pub fn load(&mut self, thread: usize, from: &Place, results: &[Slot]) -> Result<(), Report> {
         let touch = if from.relaxed { Touch::RelaxedRead } else { Touch::Read };
         let (first, frame) = (self.locate(thread, from, results.len())?, self.frame(thread));
@@ -34,6 +34,27 @@ impl Launch<'_, '_> {
                 memory.set(to.size, index, value);
                 self.scheduler.progress();
             }
+        }
+        Ok(())
+    }
+
+    /// A copy may land at any time. So it counts as a write both now and when it is awaited, and is unwritten between.
+    pub fn start_copy(&mut self, thread: usize, from: &Place, to: &'a Place, count: usize) -> Result<(), Report> {
+        let (source, first) = (self.locate(thread, from, count)?, self.locate(thread, to, count)?);
+        for (source, index) in (source..).zip(first..first + count) {
+            let value = self.touch(thread, from, source, Touch::Read)?.get(from.size, source);
+            let Some(value) = value else { return Err(self.unwritten(thread, from, source)) };
+            self.touch(thread, to, index, Touch::Write)?.forget_element(to.size, index);
+            self.copies[thread].push((to, index, value));
+        }
+        Ok(())
+    }
+
+    pub fn await_copies(&mut self, thread: usize) -> Result<(), Report> {
+        for (to, index, value) in std::mem::take(&mut self.copies[thread]) {
+            self.threads[thread].site = Some(to.site);
+            self.touch(thread, to, index, Touch::Write)?.set(to.size, index, value);
+            self.scheduler.progress();
         }
         Ok(())
     }

@@ -61,6 +61,8 @@ pub(super) enum Instruction {
 pub(super) enum Effect {
     Load { results: Vec<Slot>, from: Place },
     Store { values: Vec<Slot>, to: Place },
+    CopyAsync { from: Place, to: Place, count: usize },
+    AwaitCopies,
     Atomic { result: Slot, op: AtomicOp, to: Place, value: Slot },
     Shuffle { result: Slot, value: Slot, source: Source, site: Site },
     Ballot { result: Slot, flag: Slot, site: Site },
@@ -175,6 +177,11 @@ impl<'k> Flattener<'k> {
                 let to = self.place(to, Access::Relaxed, "updates atomically", at);
                 self.effect(Effect::Atomic { result: slot(result), op: *op, to, value: slot(value) });
             }
+            Stmt::CopyAsync { from, to, count, at } => {
+                let [from, to] = [from, to].map(|address| self.place(address, Access::Plain, "copies", at));
+                self.effect(Effect::CopyAsync { from, to, count: *count as usize });
+            }
+            Stmt::AwaitCopies => self.effect(Effect::AwaitCopies),
             Stmt::Prefetch(_) => {}
             Stmt::Shuffle { result, value, source, at } => {
                 let site = self.site("shuffles", at);

@@ -12,6 +12,8 @@ impl<'a> Launch<'a, '_> {
             match effect {
                 Effect::Load { results, from } => self.load(thread, from, results)?,
                 Effect::Store { values, to } => self.store(thread, to, values)?,
+                Effect::CopyAsync { from, to, count } => self.start_copy(thread, from, to, *count)?,
+                Effect::AwaitCopies => self.await_copies(thread)?,
                 Effect::Atomic { result, op, to, value } => self.atomic(thread, to, *op, *value, *result)?,
                 Effect::Fence(scope) => self.history.fence(*scope, &mut self.views[thread]),
                 Effect::Shuffle { result, value, source, site } => {

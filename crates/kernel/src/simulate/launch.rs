@@ -1,6 +1,6 @@
 //! The state of a running grid. Each resident block has a seat, whose threads and shared arrays the next block reuses.
 
-use super::code::{Program, Site};
+use super::code::{Place, Program, Site};
 use super::meet::Meeting;
 use super::order::{History, Stamp, View};
 use super::race::Shadow;
@@ -24,6 +24,8 @@ pub(super) struct Launch<'a, 'm> {
     pub warps: Vec<Meeting>,
     pub threads: Vec<Thread>,
     pub views: Vec<View>,
+    /// For each resident thread, the elements that it has started to copy: each one's destination, index and bits.
+    pub copies: Vec<Vec<(&'a Place, usize, u64)>>,
     /// The bits of the invariants, then of the private slots of each resident thread.
     pub values: Vec<u64>,
     pub history: History,
@@ -143,6 +145,7 @@ impl<'a, 'm> Launch<'a, 'm> {
             warps: vec![Meeting::default(); threads / WARP as usize],
             threads: vec![Thread::default(); threads],
             views: vec![View::default(); threads],
+            copies: vec![Vec::new(); threads],
             values,
             history: History::new(),
             scheduler,
@@ -170,6 +173,7 @@ impl<'a, 'm> Launch<'a, 'm> {
         let threads = self.threads_of(seat);
         for (number, thread) in threads.clone().enumerate() {
             self.threads[thread] = Thread::default();
+            self.copies[thread].clear();
             self.views[thread] = View::new(block, number as u16, seat);
         }
         for (memory, shadow) in &mut self.seats[seat].shared {

@@ -40,6 +40,10 @@ impl Memory {
         self.written.fill(0);
     }
 
+    pub(super) fn forget_element(&mut self, size: usize, index: usize) {
+        self.written[index * size..][..size].fill(0);
+    }
+
     /// How many elements of `size` bytes fit.
     #[inline(always)]
     pub(super) fn elements(&self, size: usize) -> usize {

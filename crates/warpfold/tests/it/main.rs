@@ -25,6 +25,7 @@ mod messages;
 mod npy;
 mod passing;
 mod prints;
+mod products;
 mod published;
 mod random;
 mod rng;

@@ -108,6 +108,27 @@ INLINE vec_$T vmax_$T(vec_$T a, vec_$T b) {
   return (vec_$T)((vec_$S)pick_$T((a > b) | (b != b), a, b) & ((vec_$S)(a != b) | (vec_$S)a));
 }
 
+//: vlesser
+// Like the instruction, it gives `b` if the two are equal or unordered.
+INLINE vec_$T vlesser_$T(vec_$T a, vec_$T b) {
+#if AVX($BYTES)
+  __asm__("vmin$P %2, %1, %0" : "=v"(b) : "v"(a), "v"(b));
+  return b;
+#else
+  return pick_$T(a < b, a, b);
+#endif
+}
+
+//: vgreater
+INLINE vec_$T vgreater_$T(vec_$T a, vec_$T b) {
+#if AVX($BYTES)
+  __asm__("vmax$P %2, %1, %0" : "=v"(b) : "v"(a), "v"(b));
+  return b;
+#else
+  return pick_$T(a > b, a, b);
+#endif
+}
+
 //: vmin vmax
 INLINE vec_$T $NAME_$T(vec_$T a, vec_$T b) {
   vec_$T result;

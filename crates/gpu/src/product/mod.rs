@@ -1,0 +1,102 @@
+//! Products: a block makes one tile of the result, and each of its threads a smaller one, in registers.
+//!
+//! The operands pass through shared memory a slab at a time, in two buffers: the next slab is on its way while this one
+//! is multiplied. The host picks among four sizes of tile, by an estimate of how long each would take, and cuts long
+//! reductions into parts if the tiles are too few.
+
+mod shape;
+mod slab;
+mod tile;
+
+use crate::Task;
+use shape::Shape;
+use warpfold_ir::ScalarType::I64;
+use warpfold_ir::kernel::{BlockShape, Special};
+use warpfold_ir::{BinaryOp, CompareOp};
+use warpfold_lower::{Cells, Parts, Product, Side};
+use warpfold_plan::{HostVal, Unsupported};
+
+/// One size of tile, and how it would cover the product.
+struct Version<'p, 'h> {
+    product: &'p Product<'h>,
+    shape: Shape,
+    cells: Cells<'h>,
+    parts: Parts<'p, 'h>,
+}
+
+pub(crate) fn schedule(task: &Task, general: impl FnOnce() -> Result<(), Unsupported>) -> Result<(), Unsupported> {
+    let (host, Some(product)) = (task.host, Product::of(task.step, task.host)) else { return general() };
+    let shapes = Shape::all(&product, task.tuning);
+    let in_tiles = || {
+        let versions = shapes.map(|shape| Version::new(task, &product, shape));
+        let times = versions.each_ref().map(|version| version.time(task));
+        let (mut best, mut least) = (host.constant(0i64), times[0]);
+        for (number, &time) in (0..).zip(&times).skip(1) {
+            (best, least) = (least.le(time).select(best, number), least.min(time));
+        }
+        (0..).zip(&versions).try_for_each(|(number, version)| {
+            host.branch(best.with(CompareOp::Eq, number), || version.schedule(task), || Ok(()))
+        })
+    };
+    let least_side = task.tuning.get("product.min_side", 4);
+    let has_area = host.constant(task.tuning.get("product.min_area", 128)).le(product.sides[0] * product.sides[1]);
+    let depth = shapes.iter().map(|shape| shape.depth).max().unwrap_or(1);
+    host.branch(product.is_ready(host, [least_side; 2], depth as i64) & has_area, in_tiles, general)
+}
+
+impl<'p, 'h> Version<'p, 'h> {
+    fn new(task: &Task<'h>, product: &'p Product<'h>, shape: Shape) -> Self {
+        let mut sides = vec![Side::Fixed(1); task.step.nest.extents.len()];
+        (0..2).for_each(|side| sides[product.factors[side].axis] = Side::Fixed(shape.side(side)));
+        let cells = Cells::new(task.step, task.host, sides);
+        let resident = task.limits.multiprocessors * shape.resident;
+        let most = product.len / task.tuning.count("product.part_len", 256) as i64;
+        let wanted = (task.host.constant(i64::from(resident)) / cells.count).min(most);
+        Self { product, shape, cells, parts: Parts::new(product, task.host, wanted, shape.depth) }
+    }
+
+    /// In proportion to the work of the busiest multiprocessor; or as long as can be, if the tile does not fit.
+    fn time(&self, task: &Task<'h>) -> HostVal<'h> {
+        let (host, shape, parts) = (task.host, self.shape, self.parts.count);
+        let blocks = (self.cells.count * parts).div_ceil(i64::from(task.limits.multiprocessors));
+        // Few warps cannot hide one another's waits, and parts have totals to store and fold.
+        let warps = (blocks * shape.warps() as i64).max(8) + 1;
+        let steps = self.product.len / parts + parts.le(1).select(32, 128);
+        let time = warps
+            .saturating_mul(steps * (shape.each[0] * shape.each[1]) as i64)
+            .saturating_mul(host.constant(shape.cost));
+        let fits = |side: usize| host.constant(shape.side(side) as i64).le(self.product.sides[side]);
+        if shape.may_stick_out { time.min(i64::MAX - 1) } else { (fits(0) & fits(1)).select(time, i64::MAX) }
+    }
+
+    fn schedule(&self, task: &Task<'h>) -> Result<(), Unsupported> {
+        let (host, Self { product, shape, parts, .. }) = (task.host, self);
+        parts.allocate(host);
+        if shape.may_stick_out {
+            self.launch(task, shape.name, false)?;
+        } else {
+            let widths = product.factors.iter().flat_map(|factor| factor.widths(task.step, host));
+            let all = widths.fold(product.sides[1], |all, width| all.with(BinaryOp::Or, width));
+            let ragged = || self.launch(task, &format!("{}_ragged", shape.name), false);
+            host.branch((all & (shape::PACK as i64 - 1)).le(0), || self.launch(task, shape.name, true), ragged)?;
+        }
+        host.branch(parts.count.le(1), || Ok(()), || self.fold_parts(task))
+    }
+
+    fn launch(&self, task: &Task<'h>, name: &str, is_aligned: bool) -> Result<(), Unsupported> {
+        let blocks = BlockShape { sizes: vec![self.shape.threads() as u32], resident: Some(self.shape.resident) };
+        let kernel = task.kernel(name, blocks, |job| tile::multiply(task, self, job, is_aligned))?;
+        kernel.launch(self.cells.count * self.parts.count);
+        Ok(())
+    }
+
+    fn fold_parts(&self, task: &Task<'h>) -> Result<(), Unsupported> {
+        let kernel = task.kernel("product_parts", task.blocks("map.block", 64), |job| {
+            let special = |which| job.k.special(which, I64);
+            let position = special(Special::Block) * special(Special::BlockSize) + special(Special::Thread);
+            job.k.when(position.lt(job.size), || self.parts.fold(job, job.element(position)));
+        })?;
+        kernel.launch(task.size.div_ceil(kernel.block));
+        Ok(())
+    }
+}

@@ -1,0 +1,99 @@
+//! The sizes of a product's tiles, and which of a tile's elements each thread holds. All are powers of two.
+
+use crate::Thread;
+use warpfold_ir::kernel::WARP;
+use warpfold_kernel::Val;
+use warpfold_lower::Product;
+use warpfold_plan::Tuning;
+
+/// The most neighbours that one access moves.
+pub(super) const PACK: usize = 4;
+/// The rows and the columns in which a warp's lanes stand.
+const LANES: [usize; 2] = [4, 8];
+/// What the totals of a thread may take.
+const TOTAL_BYTES: usize = 256;
+/// The warps that a multiprocessor is to hold, which leaves each thread twice as many registers as that.
+const RESIDENT_WARPS: usize = 16;
+
+#[derive(Clone, Copy)]
+pub(super) struct Shape {
+    pub name: &'static str,
+    /// The rows and the columns in which a block's threads stand.
+    grid: [usize; 2],
+    /// Those of the elements that each holds.
+    pub each: [usize; 2],
+    /// The places of the fold in one slab.
+    pub depth: usize,
+    /// How many blocks a multiprocessor is to hold.
+    pub resident: u32,
+    /// How long a pair takes, in hundredths of what it takes in the largest tile.
+    pub cost: i64,
+    /// Whether a tile may be larger than the result. Otherwise one at an edge moves back, and overlaps its neighbour.
+    pub may_stick_out: bool,
+    /// How many neighbours of each side a thread holds together.
+    pub group: [usize; 2],
+}
+
+impl Shape {
+    /// From the largest to the smallest.
+    pub fn all(product: &Product, tuning: &Tuning) -> [Self; 4] {
+        let power = |name: &str, default: usize, most: usize| 1usize << tuning.count(name, default).min(most).ilog2();
+        // A square of so many elements has operands that take about as much as its totals may.
+        let most = (TOTAL_BYTES / 2 / product.operand_bytes()).pow(2);
+        let elements = (TOTAL_BYTES / product.total_bytes()).min(most).max(4);
+        let rows = power("product.thread_rows", (2 * elements).isqrt(), 16);
+        let columns = power("product.thread_columns", elements / rows, 16);
+        let depth = power("product.depth", (128 / product.operand_bytes()).clamp(4, 16), 32);
+        let warps = (power("product.block", 256, 512) / WARP as usize).max(1);
+        let shape = |name, warps: usize, each: [usize; 2], (cost_name, cost), may_stick_out| {
+            let across = 1 << (warps.ilog2().saturating_sub(1) / 2);
+            let grid = [LANES[0] * warps / across, LANES[1] * across];
+            let widest = |side: usize| product.factors[side].types.iter().map(|ty| ty.size()).max().unwrap_or(1);
+            let group = [0, 1].map(|side| each[side].min(PACK).min(16 / widest(side)));
+            // Every thread has a part in filling a slab.
+            let depth = depth.max(grid[0] / each[1]).max(grid[1] / each[0]);
+            let is_light = each[0] * each[1] * product.total_bytes() <= TOTAL_BYTES;
+            let resident = (RESIDENT_WARPS / if is_light { 1 } else { 2 }).div_ceil(warps) as u32;
+            let cost = tuning.count(cost_name, cost) as i64;
+            Self { name, grid, each, depth, resident, cost, may_stick_out, group }
+        };
+        let few = rows.min(4);
+        [
+            shape("product", warps, [rows, columns], ("product.large_cost", 100), false),
+            shape("product_small", warps.div_ceil(2), [few, columns], ("product.small_cost", 130), false),
+            shape("product_tiny", warps.div_ceil(4), [few, columns.min(4)], ("product.tiny_cost", 200), true),
+            shape("product_warp", 1, [few, columns.min(2)], ("product.warp_cost", 330), true),
+        ]
+    }
+
+    pub fn threads(self) -> usize {
+        self.grid[0] * self.grid[1]
+    }
+
+    pub fn warps(self) -> usize {
+        self.threads() / WARP as usize
+    }
+
+    /// The rows of a tile for side 0, and its columns for side 1.
+    pub fn side(self, side: usize) -> usize {
+        self.grid[side] * self.each[side]
+    }
+
+    /// The first row or column of the tile that a thread holds, as a `u32`.
+    pub fn first<'k>(self, thread: Thread<'k>, side: usize) -> Val<'k> {
+        let warps = self.grid[1] / LANES[1];
+        let (warp, lane) =
+            [(thread.warp / warps, thread.lane / LANES[1]), (thread.warp % warps, thread.lane % LANES[1])][side];
+        warp * (LANES[side] * self.each[side]) + lane * self.group[side]
+    }
+
+    /// How far apart a thread's groups lie. Those of a warp's lanes then fill runs of shared memory without a gap.
+    pub fn stride(self, side: usize) -> usize {
+        LANES[side] * self.group[side]
+    }
+
+    /// How far from the first a thread's row or column with this number lies.
+    pub fn offset(self, side: usize, number: usize) -> usize {
+        number / self.group[side] * self.stride(side) + number % self.group[side]
+    }
+}

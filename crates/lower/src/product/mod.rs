@@ -1,0 +1,179 @@
+//! A map whose elements each fold pairs of operands, as a matrix product does, taken apart so that it can be tiled.
+//!
+//! The left operands do not vary along the map's last axis, and the right ones do not vary along one other. So a tile
+//! computes each operand once, and what is left for each pair is arithmetic that cannot fail. Each total takes its items
+//! in order, so the fold may be a counted loop as well as a reduction.
+
+mod factor;
+mod parts;
+mod proviso;
+mod survey;
+mod total;
+
+pub use factor::{Factor, Fetched};
+pub use parts::Parts;
+pub use total::Pair;
+
+use crate::{Element, Job, shape::on_host};
+use proviso::Proviso;
+use survey::Survey;
+use warpfold_ir::MAX_ELEMENTS;
+use warpfold_ir::graph::{Block, Carried, Fold, Op, Repeat, Value};
+use warpfold_kernel::Val;
+use warpfold_plan::{Host, HostVal, Step};
+
+/// The most that a pair's operands, or a total, may take: wider ones leave no registers for a tile.
+const MAX_BYTES: usize = 64;
+/// Beside costlier arithmetic for each pair, loading its operands is nothing.
+const MAX_COST: usize = 200;
+
+pub struct Product<'h> {
+    step: &'h Step<'h>,
+    before: &'h [Op],
+    inner: Inner<'h>,
+    after: &'h [Op],
+    proviso: Proviso,
+    /// What runs for each pair, in order.
+    pairwise: Vec<&'h Op>,
+    /// The nest's own tokens that it uses, which it takes as true.
+    tokens: Vec<Value>,
+    /// The left operands, and the right ones.
+    pub factors: [Factor<'h>; 2],
+    /// The extents of their axes.
+    pub sides: [HostVal<'h>; 2],
+    /// How many pairs an element folds.
+    pub len: HostVal<'h>,
+}
+
+#[derive(Clone, Copy)]
+struct Inner<'h> {
+    token: Value,
+    len: Value,
+    place: Value,
+    body: &'h Block,
+    kind: Kind<'h>,
+}
+
+#[derive(Clone, Copy)]
+enum Kind<'h> {
+    Reduction(&'h Fold),
+    Loop(&'h [Carried]),
+}
+
+impl<'h> Inner<'h> {
+    fn of(op: &'h Op) -> Option<Self> {
+        match op {
+            Op::Nest(nest) if nest.is_reduction() => {
+                let (&[len], &[place]) = (&nest.extents[..], &nest.index[..]) else { return None };
+                Some(Self {
+                    token: nest.token,
+                    len,
+                    place,
+                    body: &nest.body,
+                    kind: Kind::Reduction(nest.fold.as_ref()?),
+                })
+            }
+            Op::Loop(repeated) => {
+                let Repeat::Count { count: len, index: place } = repeated.repeat else { return None };
+                Some(Self {
+                    token: repeated.token,
+                    len,
+                    place,
+                    body: &repeated.body,
+                    kind: Kind::Loop(&repeated.carried),
+                })
+            }
+            _ => None,
+        }
+    }
+
+    /// What a pair gives: an item, or the next state.
+    fn yields(&self) -> Vec<Value> {
+        match self.kind {
+            Kind::Reduction(fold) => fold.items.clone(),
+            Kind::Loop(carried) => fields(carried, |field| field.next),
+        }
+    }
+
+    fn combiner_ops(&self) -> &'h [Op] {
+        if let Kind::Reduction(fold) = self.kind { &fold.combiner.block.ops } else { &[] }
+    }
+}
+
+fn fields(carried: &[Carried], pick: fn(&Carried) -> Value) -> Vec<Value> {
+    carried.iter().map(pick).collect()
+}
+
+impl<'h> Product<'h> {
+    pub fn of(step: &'h Step<'h>, host: &'h Host) -> Option<Self> {
+        let (nest, ops) = (step.nest, &step.nest.body.ops);
+        let repeats = |op: &Op| op.any(|op| matches!(op, Op::Loop(_) | Op::Nest(_)));
+        let (before, rest) = ops.split_at(ops.iter().position(repeats)?);
+        let (inner, after) = (Inner::of(&rest[0])?, &rest[1..]);
+        let is_unfit = |op: &Op| op.prints() || op.results().iter().any(|&result| step.types.is_array(result));
+        let suits = nest.is_map()
+            && !ops.iter().any(|op| op.any(is_unfit))
+            && !inner.body.ops.iter().any(repeats)
+            && !after.iter().any(|op| op.any(|op| matches!(op, Op::Nest(_))))
+            && step.input(inner.len)?.is_on_host();
+        let across = nest.index.len().checked_sub(1).filter(|_| suits)?;
+        let (survey, proviso) = (Survey::new(nest, before, inner), Proviso::of(step, before, inner, after));
+        survey.combines_alike().then_some(())?;
+        let (pairwise, factors): (Vec<_>, _) = (0..across).rev().find_map(|down| {
+            let (pairwise, [left, right]) = survey.split([down, across])?;
+            Some((
+                proviso.unsettled(pairwise).collect(),
+                [left, right].map(|side| Factor::new(step, inner, &proviso, side)),
+            ))
+        })?;
+        let tokens = survey.tokens(&pairwise).chain([nest.body.token, inner.body.token]).collect();
+        let sides = factors.each_ref().map(|factor| on_host(step, host, nest.extents[factor.axis]));
+        // The length of a reduction that is skipped has passed no check.
+        let len = on_host(step, host, inner.len).max(0);
+        let product = Self { step, before, inner, after, proviso, pairwise, tokens, factors, sides, len };
+        (product.operand_bytes().max(product.total_bytes()) <= MAX_BYTES && product.cost() <= MAX_COST)
+            .then_some(product)
+    }
+
+    /// Whether tiles may run: they need at least these `sides` and this `len`, and take some checks as passed.
+    pub fn is_ready(&self, host: &'h Host, sides: [i64; 2], len: i64) -> HostVal<'h> {
+        let sizes = [self.sides[0], self.sides[1], self.len, host.value(self.step.size)];
+        let fits = |(size, least): (HostVal<'h>, i64)| host.constant(least.max(1)).le(size) & size.le(MAX_ELEMENTS);
+        let fitting = sizes.into_iter().zip([sides[0], sides[1], len, 1]).map(fits);
+        fitting.fold(self.proviso.holds(self.step, host), |all, more| all & more)
+    }
+
+    /// The bytes of one pair's operands.
+    pub fn operand_bytes(&self) -> usize {
+        self.factors.iter().flat_map(|factor| &factor.types).map(|ty| ty.size()).sum()
+    }
+
+    /// The bytes of a total, in registers of at least a word.
+    pub fn total_bytes(&self) -> usize {
+        self.total_types().iter().map(|ty| ty.size().max(4)).sum()
+    }
+
+    /// Roughly how many additions take as long as one pair.
+    pub fn cost(&self) -> usize {
+        let ops = self.pairwise.iter().copied().chain(self.inner.combiner_ops());
+        (ops.map(Op::cost).sum::<usize>() - self.contractions().len()).max(1)
+    }
+
+    /// The same for what an element does once.
+    pub fn finishing_cost(&self) -> usize {
+        self.before.iter().chain(self.after).map(Op::cost).sum()
+    }
+
+    /// Takes as passed the checks that [`Product::is_ready`] has made. A kernel does this first.
+    pub fn assume(&self, job: &Job) {
+        self.proviso.assume(job);
+    }
+
+    /// Runs what comes before the fold, for the element at `index`. It is then given all that this made.
+    pub fn enter<'k>(&self, job: &Job<'_, 'k>, index: Vec<Val<'k>>) -> Element<'k> {
+        let mut element = job.element_at(index);
+        job.run_ops(job.nest.body.token, self.proviso.unsettled(self.before), &element);
+        element.given.extend(self.before.iter().flat_map(Op::results).map(|value| (value, job.get(value))));
+        element
+    }
+}
