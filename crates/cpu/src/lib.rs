@@ -10,6 +10,7 @@ mod map;
 mod product;
 mod range;
 mod reduce;
+mod rows;
 mod scan;
 mod scatter;
 mod segments;
@@ -37,7 +38,7 @@ impl Target for Cpu {
                 Some(segments) => segments::schedule(&task, &segments),
                 None => product::schedule(&task, || match Lines::reduced(step, host) {
                     Some(lines) => lines::schedule(&task, lines),
-                    None => map::schedule(&task),
+                    None => rows::schedule(&task),
                 }),
             },
             Work::Reduce(fold) => reduce::schedule(&task, fold),
@@ -75,18 +76,28 @@ impl<'h> Task<'h> {
         most_lanes: usize,
         write: impl Fn(&Walker<'_, 'h, '_>),
     ) -> Result<Ready<'h>, Unsupported> {
-        let (nest, prefetch) = (self.step.nest, self.tuning.get("cpu.prefetch_bytes", 2048).max(0) as usize);
+        let nest = self.step.nest;
+        let is_scalar = nest.extents.is_empty()
+            || matches!(self.step.work(), Work::Sequential)
+            || nest.ops().any(Op::prints)
+            || [&nest.body, nest.sink_block()].iter().any(|block| Traits::with_combiners(nest, block).needs_workspace);
+        self.vector_kernel(name, if is_scalar { 1 } else { most_lanes }, write)
+    }
+
+    fn vector_kernel(
+        &self,
+        name: &str,
+        most_lanes: usize,
+        write: impl Fn(&Walker<'_, 'h, '_>),
+    ) -> Result<Ready<'h>, Unsupported> {
+        let prefetch = self.tuning.get("cpu.prefetch_bytes", 2048).max(0) as usize;
         let draft = |lanes: usize| {
             let shape = BlockShape { sizes: vec![lanes as u32], resident: None };
             Draft::new(self.step, self.host, Style::Cpu, self.tuning, name, shape, |job| {
                 write(&Walker::new(job, lanes, prefetch))
             })
         };
-        if nest.extents.is_empty()
-            || matches!(self.step.work(), Work::Sequential)
-            || nest.ops().any(Op::prints)
-            || [&nest.body, nest.sink_block()].iter().any(|block| Traits::with_combiners(nest, block).needs_workspace)
-        {
+        if most_lanes == 1 {
             return Ok(draft(1)?.fit(self.tuning));
         }
         let (usual, first) = (self.vector_bytes / 4, draft(self.vector_bytes / 4)?);

@@ -5,7 +5,7 @@ use std::ops::Range;
 use warpfold_ir::ScalarType::{I32, I64};
 use warpfold_ir::kernel::Special;
 use warpfold_kernel::Val;
-use warpfold_lower::{Nested, Operator, Partial, Traits};
+use warpfold_lower::{Nested, Operator, Partial, Stream, Traits};
 
 /// Independent totals that a long range keeps, each over its own part: that hides the operator's latency, and memory's.
 pub(crate) const PARTS: usize = 4;
@@ -20,14 +20,26 @@ pub(crate) fn fold_range<'h, 'k>(
     nested: Nested<'h>,
     range: Range<Val<'k>>,
 ) -> Partial<'k> {
-    let (k, operator, lanes) = (walker.k, nested.operator(walker.job), walker.lanes);
-    let (item, lane) = (|place| nested.item(walker.job, place), k.special(Special::Thread, I64));
-    if !nested.fold().combiner.may_reorder() || lanes == 1 {
-        return fold_runs(walker, &operator, range, item);
+    let item = |place| nested.item(walker.job, place);
+    fold_items(walker, &nested.operator(walker.job), nested.traits(), range, || nested.streams(walker.job), item)
+}
+
+/// The same for any items, which read `streams` in order.
+pub(crate) fn fold_items<'k>(
+    walker: &Walker<'_, '_, 'k>,
+    operator: &Operator<'_, '_, 'k>,
+    traits: Traits,
+    range: Range<Val<'k>>,
+    streams: impl FnOnce() -> Vec<Stream<'k>>,
+    item: impl Fn(Val<'k>) -> Partial<'k>,
+) -> Partial<'k> {
+    let (k, lanes, lane) = (walker.k, walker.lanes, walker.k.special(Special::Thread, I64));
+    if !operator.commutes() || lanes == 1 {
+        return fold_runs(walker, operator, range, item);
     }
     let (len, rest) = (range.end - range.start, k.variables(&[range.start]));
     let total = operator.accumulator(operator.empty());
-    k.when(len.ge(64 * lanes) & k.constant(suits_parts(nested.traits())), || {
+    k.when(len.ge(64 * lanes) & k.constant(suits_parts(traits)), || {
         let part = len / (PARTS * lanes) * lanes;
         let parts = [(); PARTS].map(|()| operator.accumulator(operator.empty()));
         k.for_loop(range.start, range.start + part, lanes, |first| {
@@ -36,7 +48,7 @@ pub(crate) fn fold_range<'h, 'k>(
         total.set(&operator.total(parts.iter().map(|total| total.get())));
         rest.set(&[range.start + part * PARTS]);
     });
-    let streams = nested.streams(walker.job);
+    let streams = streams();
     let whole_end = range.end - ((range.end - rest.get()[0]) & (lanes - 1));
     k.for_loop(rest.get()[0], whole_end, lanes, |first| {
         // Short ranges keep the processor from looking far ahead by itself.
@@ -46,7 +58,7 @@ pub(crate) fn fold_range<'h, 'k>(
     // Masking the lane makes it a plain vector, which compares in one step.
     let is_left = (walker.lane & (lanes - 1)).lt((range.end - whole_end).cast(I32));
     total.add(operator.make_if(is_left, || item(whole_end + lane)));
-    fold_lanes(walker, &operator, total.get())
+    fold_lanes(walker, operator, total.get())
 }
 
 /// The total of the items at `range`, in order: each lane walks a contiguous run of them.

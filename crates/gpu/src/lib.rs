@@ -9,6 +9,7 @@ mod nodes;
 mod patches;
 mod product;
 mod reduce;
+mod rows;
 mod scan;
 mod scatter;
 mod segments;
@@ -35,10 +36,7 @@ impl Target for Gpu {
         match step.work() {
             Work::Map => match Segments::of(step, host) {
                 Some(segments) => segments::schedule(&task, &segments),
-                None => product::schedule(&task, || match Lines::reduced(step, host) {
-                    Some(lines) => lines::schedule(&task, lines),
-                    None => map::schedule(&task),
-                }),
+                None => product::schedule(&task, || rows::schedule(&task, Lines::reduced(step, host))),
             },
             Work::Reduce(fold) => reduce::schedule(&task, fold),
             Work::Scan => scan::schedule(&task),

@@ -15,8 +15,12 @@ pub enum Style {
     Cpu,
 }
 
-/// A buffer, and how many of its elements each lane needs.
-pub(crate) type Workspace<'h> = (Buffer, HostVal<'h>);
+/// A buffer in which each `crew` of so many lanes needs `len` elements.
+pub(crate) struct Workspace<'h> {
+    pub buffer: Buffer,
+    pub len: HostVal<'h>,
+    pub crew: i64,
+}
 
 /// A kernel that is not in the plan yet.
 pub struct Draft<'h> {
@@ -51,7 +55,9 @@ impl<'h> Draft<'h> {
         let (block, mut resident) = host.fit(kernel, &arguments);
         let budget = tuning.get("workspace_bytes", WORKSPACE_BYTES);
         // Each term is capped, so that the sum cannot wrap.
-        let bytes = |&(buffer, len): &Workspace<'h>| (len * host.element_of(buffer).size() as i64).min(budget);
+        let bytes = |&Workspace { buffer, len, crew }: &Workspace<'h>| {
+            (len * host.element_of(buffer).size() as i64 / crew).min(budget)
+        };
         if let Some(lane_bytes) = workspaces.iter().map(bytes).reduce(|left, right| left + right) {
             resident = resident.min((host.constant(budget) / block / lane_bytes.max(1)).max(1));
         }
@@ -71,9 +77,14 @@ pub struct Ready<'h> {
 }
 
 impl<'h> Ready<'h> {
+    /// Whether its blocks cost memory, so that no more should be launched than are resident.
+    pub fn has_workspaces(&self) -> bool {
+        !self.workspaces.is_empty()
+    }
+
     pub fn launch(&self, grid: HostVal<'h>) {
-        for &(buffer, len) in &self.workspaces {
-            self.host.allocate(buffer, len.saturating_mul(grid * self.block));
+        for &Workspace { buffer, len, crew } in &self.workspaces {
+            self.host.allocate(buffer, len.saturating_mul(grid * self.block / crew));
         }
         self.host.launch(self.kernel, self.arguments.clone(), grid, self.block);
     }

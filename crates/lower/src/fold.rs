@@ -50,17 +50,21 @@ impl<'h, 'k> Job<'h, 'k> {
 
 #[derive(Clone)]
 pub struct Operator<'j, 'h, 'k> {
-    job: &'j Job<'h, 'k>,
+    pub job: &'j Job<'h, 'k>,
     fold: &'j Fold,
     identity: Option<Vec<Scalar>>,
 }
 
 impl<'j, 'h, 'k> Operator<'j, 'h, 'k> {
-    pub(crate) fn new(job: &'j Job<'h, 'k>, fold: &'j Fold) -> Self {
+    pub fn new(job: &'j Job<'h, 'k>, fold: &'j Fold) -> Self {
         let identities = |ops: Vec<warpfold_ir::BinaryOp>| {
             ops.iter().zip(&fold.items).map(|(op, &item)| op.identity(job.step.types.element(item))).collect()
         };
         Self { job, fold, identity: fold.combiner.fieldwise().and_then(identities) }
+    }
+
+    pub fn commutes(&self) -> bool {
+        self.fold.combiner.may_reorder()
     }
 
     pub fn types(&self) -> Vec<ScalarType> {

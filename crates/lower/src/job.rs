@@ -1,8 +1,9 @@
 //! A step as one kernel sees it: its inputs as parameters, and its elements as code.
 
-use crate::{Divisor, Style, draft::Workspace, passing::Passing, shape::streams, steady::Pace};
+use crate::{Crew, Divisor, Style, draft::Workspace, passing::Passing, shape::streams, steady::Pace};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::{Cell, RefCell};
+use std::rc::Rc;
 use warpfold_ir::ScalarType::{self, I64, U32};
 use warpfold_ir::graph::{Block, Nest, Op, Stack, Value};
 use warpfold_ir::kernel::Access;
@@ -26,6 +27,8 @@ pub struct Job<'h, 'k> {
     pub(crate) halted: Option<Variables<'k>>,
     /// Whether the code being lowered may see another lane's results, and so must ask if that lane has failed.
     pub(crate) sees_others: Cell<bool>,
+    /// The lanes that run the code being lowered together, if it is not each one's own.
+    pub(crate) crew: RefCell<Option<Rc<dyn Crew<'k> + 'k>>>,
     pub(crate) workspaces: RefCell<Vec<Workspace<'h>>>,
     pub(crate) passing: Passing<'h, 'k>,
     /// The arrays that are made where an enclosing nest stacks them.
@@ -84,6 +87,7 @@ impl<'h, 'k> Job<'h, 'k> {
             position: Cell::new(None),
             halted: None,
             sees_others: Cell::new(false),
+            crew: RefCell::default(),
             workspaces: RefCell::default(),
             passing: Passing::of(step, host),
             in_place: RefCell::default(),

@@ -47,11 +47,15 @@ impl<'k> Job<'_, 'k> {
 
     /// The element at an `i64` position.
     pub fn element(&self, position: Val<'k>) -> Element<'k> {
-        let mut index = vec![position; self.nest.index.len()];
+        Element { position, index: self.index_at(&self.nest.extents, position), given: Vec::new() }
+    }
+
+    pub(crate) fn index_at(&self, extents: &[Value], position: Val<'k>) -> Vec<Val<'k>> {
+        let mut index = vec![position; extents.len()];
         for axis in (1..index.len()).rev() {
-            (index[axis - 1], index[axis]) = self.extent_divisor(self.nest.extents[axis]).div_rem(index[axis]);
+            (index[axis - 1], index[axis]) = self.extent_divisor(extents[axis]).div_rem(index[axis]);
         }
-        Element { position, index, given: Vec::new() }
+        index
     }
 
     /// The `count` elements from an `i64` position. Only the first costs divisions; the others count on from it.
@@ -83,7 +87,7 @@ impl<'k> Job<'_, 'k> {
         Element { position: self.row_major(&self.get_all(&self.nest.extents), &index), index, given: Vec::new() }
     }
 
-    pub(crate) fn position_of(&self, shape: &[Value], index: &[Value]) -> Val<'k> {
+    pub fn position_of(&self, shape: &[Value], index: &[Value]) -> Val<'k> {
         self.row_major(&self.get_all(shape), &self.get_all(index))
     }
 

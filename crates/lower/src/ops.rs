@@ -164,7 +164,7 @@ impl<'h, 'k> Job<'h, 'k> {
         if self.is_from_host(count) { run() } else { self.k.when(!self.must_stop(), run) }
     }
 
-    fn is_from_host(&self, value: Value) -> bool {
+    pub(crate) fn is_from_host(&self, value: Value) -> bool {
         self.step.input(value).is_some_and(|input| input.is_on_host())
     }
 
@@ -183,10 +183,10 @@ impl<'h, 'k> Job<'h, 'k> {
     }
 
     /// A CPU reads the record from its cache for next to nothing; a GPU's lane avoids the trip where it can.
-    fn must_stop(&self) -> Val<'k> {
+    pub(crate) fn must_stop(&self) -> Val<'k> {
         match &self.halted {
             Some(halted) if !self.sees_others.get() => halted.get()[0],
-            _ => self.has_failed(),
+            _ => self.agreed(self.has_failed()),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The general version of a nest inside a kernel: one lane runs it from start to end.
 
+use crate::draft::Workspace;
 use crate::job::Binding;
 use crate::{Job, Operator, Partial, Style};
 use warpfold_ir::ScalarType::{self, I64};
@@ -43,7 +44,7 @@ impl<'h, 'k> Job<'h, 'k> {
                 true
             }
         };
-        if !(stored.chain(scattered).chain(stacked).all(has_room) && run()) {
+        if !(stored.chain(scattered).chain(stacked).all(has_room) && self.run_inner(nest, run)) {
             let reason = "must store an array whose size depends on the element; give it a size that does not, \
                           or use `fold`, which stores nothing";
             let op = Op::Nest(Box::new(nest.clone()));
@@ -118,7 +119,7 @@ impl<'h, 'k> Job<'h, 'k> {
         workspace.map(|binding| self.bindings.borrow_mut().insert(array, binding)).is_some()
     }
 
-    /// This lane's part of a new buffer, with room for `copies` arrays of `shape`, if the host can tell how much.
+    /// This lane's part, or its crew's, of a new buffer, with room for `copies` arrays of `shape`, if the host can tell how much.
     pub(crate) fn workspace(&self, element: ScalarType, shape: &[Value], copies: i64) -> Option<Binding<'k>> {
         match room_for(shape, self.step, self.host) {
             Some(len) => Some(self.workspace_of(element, len * copies)),
@@ -128,13 +129,16 @@ impl<'h, 'k> Job<'h, 'k> {
 
     pub(crate) fn workspace_of(&self, element: ScalarType, len: HostVal<'h>) -> Binding<'k> {
         let buffer = self.host.declare(element);
-        self.workspaces.borrow_mut().push((buffer, len));
+        let crew = self.crew_size();
+        self.workspaces.borrow_mut().push(Workspace { buffer, len, crew: crew.into() });
         let special = |which| self.k.special(which, I64);
-        let lane = special(Special::Block) * special(Special::BlockSize) + special(Special::Thread);
+        let (block, threads) = (special(Special::Block), special(Special::BlockSize));
+        let lane = block * threads + special(Special::Thread);
         // Neighbouring GPU lanes should touch neighbouring addresses; CPU threads should not.
         let (start, stride) = match self.style {
-            Style::Gpu => (lane, special(Special::GridSize) * special(Special::BlockSize)),
-            Style::Cpu => (lane * self.scalar(len), lane.like(1)),
+            Style::Gpu if crew == 1 => (lane, special(Special::GridSize) * threads),
+            Style::Cpu if crew > 1 => (block * self.scalar(len), lane.like(1)),
+            _ => (lane / crew * self.scalar(len), lane.like(1)),
         };
         Binding::Workspace { array: self.buffer(buffer), start, stride }
     }
@@ -163,7 +167,7 @@ impl<'h, 'k> Job<'h, 'k> {
         self.k.update_if(self.is_within(array, position), &self.zeros(&[array]), load)[0]
     }
 
-    pub(crate) fn write(&self, array: Value, position: Val<'k>, value: Val<'k>) {
+    pub fn write(&self, array: Value, position: Val<'k>, value: Val<'k>) {
         self.k.when(self.is_within(array, position), || {
             let (array, index) = self.locate(array, position);
             array.store(index, value);

@@ -53,10 +53,10 @@ impl<'k> Job<'_, 'k> {
         for stack in &nest.stacks {
             let is_in_place = self.in_place.borrow().get(&stack.array).is_some_and(|own| own.result == stack.result);
             // A loop whose length the data decides does not start once the call has failed.
-            let has_stopped = self.halted.as_ref().map_or(self.k.constant(false), |_| self.has_failed());
+            let has_stopped = self.halted.as_ref().map_or(self.k.constant(false), |_| self.agreed(self.has_failed()));
             let (is_made, start) = (self.get(stack.token) & !has_stopped, self.get(stack.start));
             self.k.when(!(is_made & self.k.constant(is_in_place)), || {
-                self.k.for_loop(0, self.get(stack.len), 1, |offset| {
+                self.fill(self.get(stack.len), &|offset| {
                     let value =
                         self.k.update_if(is_made & self.k.constant(!is_in_place), &self.zeros(&[stack.array]), || {
                             vec![self.read(stack.array, offset)]

@@ -7,6 +7,7 @@ mod grids;
 mod groups;
 mod latency;
 mod products;
+mod rows;
 mod sorting;
 
 use crate::data::weighted;
@@ -16,12 +17,20 @@ use warpfold::{Buffer, Element, Error};
 pub type Workload = (&'static str, fn(&Bench) -> Outcome);
 
 pub fn with_peers() -> Vec<Workload> {
-    [flat::WORKLOADS, groups::WORKLOADS, sorting::WORKLOADS, grids::WORKLOADS, products::WORKLOADS, latency::WORKLOADS]
-        .concat()
+    [
+        flat::WORKLOADS,
+        groups::WORKLOADS,
+        rows::WORKLOADS,
+        sorting::WORKLOADS,
+        grids::WORKLOADS,
+        products::WORKLOADS,
+        latency::WORKLOADS,
+    ]
+    .concat()
 }
 
 pub fn probes() -> Vec<Workload> {
-    [groups::PROBES, sorting::PROBES, grids::PROBES, products::PROBES, latency::PROBES].concat()
+    [groups::PROBES, rows::PROBES, sorting::PROBES, grids::PROBES, products::PROBES, latency::PROBES].concat()
 }
 
 fn checksum<T: Element + Into<f64>, const D: usize>(output: Buffer<T, D>) -> Result<f64, Error> {

@@ -51,6 +51,7 @@ pub enum Flow {
 }
 
 /// Fills a new array of `total` elements with an array from each index: its `len` elements go to `start`.
+/// In a `Parallel` nest, `len` is the same for all, and `start` is the index's position times that.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Stack {
     pub result: Value,

@@ -91,7 +91,7 @@ impl<'k> Job<'_, 'k> {
     }
 
     fn copy(&self, from: Binding<'k>, to: Binding<'k>, len: Val<'k>) {
-        self.k.for_loop(0, len, 1, |position| {
+        self.fill(len, &|position| {
             let ((source, from), (target, to)) = (from.locate(position), to.locate(position));
             target.store(to, source.load(from));
         });

@@ -29,6 +29,7 @@ mod products;
 mod published;
 mod random;
 mod rng;
+mod rows;
 mod scalars;
 mod scatters;
 mod searches;

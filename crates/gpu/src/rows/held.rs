@@ -1,0 +1,107 @@
+//! Holds each row in the registers of a team of lanes or of a block, so that it is read once for all its stages.
+
+use super::Outcome;
+use super::gang::Gang;
+use super::passes::{Passes, Stage};
+use super::registers::{Packing, Row};
+use crate::lines::team::team_for;
+use crate::{MAX_GRID, Task, Thread};
+use warpfold_ir::BinaryOp::Or;
+use warpfold_ir::CompareOp::Eq;
+use warpfold_ir::ScalarType::{I64, U32};
+use warpfold_ir::UnaryOp;
+use warpfold_ir::kernel::{BlockShape, Length, Special, WARP};
+use warpfold_plan::HostVal;
+
+/// The cost that all the copies of a row's passes may have together; more only slows the compiler.
+const UNROLLED_COST: usize = 3200;
+/// The threads in a block of teams.
+const TEAMS_BLOCK: u32 = 128;
+
+/// One size of version: each thread has room for `items`, and a block has `threads` at most.
+#[derive(Clone, Copy)]
+struct Capacity {
+    name: &'static str,
+    items: usize,
+    threads: u32,
+    /// Whether so few blocks are resident that memory would idle while they compute.
+    prefetches: bool,
+}
+
+pub(super) fn schedule<'h>(task: &Task<'h>, passes: &Passes<'h>, general: &dyn Fn() -> Outcome) -> Outcome {
+    let Task { step, host, tuning, limits, .. } = *task;
+    let shared: usize = passes.shared.iter().map(|&array| step.types.element(array).size()).sum();
+    let capacity = |name, bytes: usize, threads: usize, prefetches| {
+        let items = 1 << (bytes / passes.bytes.max(4)).min(UNROLLED_COST / passes.cost).max(1).ilog2();
+        let room = limits.shared_bytes_per_block as usize * 3 / 4 / (items * shared).max(1);
+        Capacity { name, items, threads: (threads.min(room).min(1024) as u32 / WARP).max(1) * WARP, prefetches }
+    };
+    if passes.bytes > tuning.get("rows.widest", 256).clamp(0, 1024) as usize {
+        return general();
+    }
+    let (bytes, threads) = (tuning.count("rows.held_bytes", 64), tuning.count("rows.held_block", 512));
+    let small = capacity("held_rows", bytes, threads, false);
+    let large = capacity("held_long_rows", 2 * bytes, 2 * threads, true);
+
+    let on_host = |value| step.input(value).and_then(|input| host.input(input));
+    let known = |value| on_host(value).expect("it is on the host");
+    let tokens = passes.stages.iter().filter_map(|stage| on_host(stage.nest.token));
+    let mut fits = tokens.fold(task.size.le(MAX_GRID), |fits, token| fits & token);
+    for stack in &step.nest.stacks {
+        let makes = |stage: &&Stage| stage.nest.stores.iter().any(|store| store.result == stack.array);
+        let maker = passes.stages.iter().find(makes).expect("a stage makes it");
+        fits = fits & known(maker.nest.extents[0]).with(Eq, known(stack.len));
+    }
+    let lens = || passes.stages.iter().map(|stage| known(stage.nest.extents[0]));
+    let widths = passes.stages.iter().flat_map(Stage::streams).filter_map(|load| load.shape[1..].last().copied());
+    let all = lens().chain(widths.map(known)).reduce(|all, len| all.with(Or, len)).expect("there is a stage");
+    let pack = passes.pack.min(small.items);
+    let is_aligned = (all & (pack as i64 - 1)).le(0);
+    let longest = lens().reduce(HostVal::max).expect("there is a stage");
+    fits = fits & longest.le(i64::from(large.threads) * large.items as i64);
+    let slots = longest + is_aligned.select(0, pack as i64 - 1);
+
+    let holds = |capacity: Capacity| slots.le(capacity.items as i64 * i64::from(capacity.threads));
+    let version = |capacity: Capacity| {
+        let packs = capacity.items / pack;
+        let launch = |is_skewed| launch(task, passes, slots, capacity, Packing { pack, packs, is_skewed });
+        if pack == 1 { launch(false) } else { host.branch(is_aligned, || launch(false), || launch(true)) }
+    };
+    let held = || host.branch(holds(small), || version(small), || version(large));
+    host.branch(fits & holds(large).with(Or, holds(small)), held, general)
+}
+
+fn launch<'h>(
+    task: &Task<'h>,
+    passes: &Passes<'h>,
+    slots: HostVal<'h>,
+    capacity: Capacity,
+    packing: Packing,
+) -> Outcome {
+    let (Capacity { name, items, threads, prefetches }, warp) = (capacity, i64::from(WARP));
+    let (warps, each) = (slots.div_ceil(warp * items as i64), task.tuning.count("rows.lane_items", items));
+    // Two lanes' packs fill a sector of memory.
+    let least = slots.le(2 * packing.pack as i64).select(1, 2);
+    let size = warps.le(1).select(team_for(task.host, slots, each.min(items)).max(least), warps * warp);
+    let block = warps.le(1).select(i64::from(TEAMS_BLOCK.min(threads)), size);
+    // The row that the next block on this multiprocessor is likely to take.
+    let ahead =
+        task.host.constant(task.tuning.get("rows.ahead", 1024)) / size.max(1) * i64::from(task.limits.multiprocessors);
+    let shape = BlockShape { sizes: (WARP..=threads).step_by(WARP as usize).collect(), resident: Some(1024 / threads) };
+    let mut kernel = task.kernel(name, shape, |job| {
+        let (k, thread) = (job.k, Thread::new(job.k));
+        let gang = Gang::new(thread, job.scalar(size).cast(U32));
+        let team = gang.warps.gt(1).select(thread.id.like(0), thread.id >> gang.lanes.apply(UnaryOp::TrailingZeros));
+        let wanted = k.special(Special::Block, I64) * job.scalar(block / size) + team.cast(I64);
+        for &array in &passes.shared {
+            let shared = k.shared(task.step.types.element(array), Length::PerWarp(WARP * items as u32));
+            job.relocate(array, shared, (team * gang.lanes * items).cast(I64));
+        }
+        // Lanes past the last row work on that one too, for the shuffles, but store nothing.
+        let row = Row::new(job, passes, gang, packing, job.element(wanted.min(job.size - 1)), wanted.lt(job.size));
+        row.run(prefetches.then(|| job.scalar(ahead)));
+    })?;
+    kernel.block = block;
+    kernel.launch(task.size.div_ceil(block / size));
+    Ok(())
+}

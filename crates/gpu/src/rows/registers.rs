@@ -1,0 +1,283 @@
+//! Runs the stages of a row that lies in its threads' registers.
+//!
+//! A thread's places come in packs that are aligned in memory. If the row is not, its packs are *skewed*: the first starts
+//! before the row and the last may end after it. Those two store their elements singly.
+
+use super::gang::Gang;
+use super::passes::{Pass, Passes, Stage};
+use crate::Thread;
+use rustc_hash::FxHashMap;
+use warpfold_ir::ScalarType::{I32, I64, U32};
+use warpfold_ir::graph::{Fold, Load, Nest, Op, Value};
+use warpfold_ir::kernel::Access;
+use warpfold_kernel::{Array, Val};
+use warpfold_lower::{Element, Job, Operator, Partial};
+
+const LINE_BYTES: usize = 128;
+
+/// Each thread has `packs` of `pack` neighbours.
+#[derive(Clone, Copy)]
+pub(super) struct Packing {
+    pub pack: usize,
+    pub packs: usize,
+    pub is_skewed: bool,
+}
+
+pub(super) struct Row<'j, 'h, 'k> {
+    job: &'j Job<'h, 'k>,
+    passes: &'j Passes<'h>,
+    gang: Gang<'k>,
+    packing: Packing,
+    element: Element<'k>,
+    exists: Val<'k>,
+    /// What each kept value is at each of the thread's places.
+    kept: FxHashMap<Value, Vec<Val<'k>>>,
+}
+
+/// One of a thread's packs, in one stage.
+struct Pack<'k> {
+    number: usize,
+    /// Where the row starts in an array that is as wide as the stage, and where the pack starts in the row.
+    origin: Val<'k>,
+    first: Val<'k>,
+    /// For each element: its place, or the nearest in the row; and whether that is its own.
+    places: Vec<(Val<'k>, Val<'k>)>,
+    /// Whether any of it lies within the row, whether all of it does, and whether the stage runs.
+    is_in: Val<'k>,
+    is_whole: Val<'k>,
+    token: Val<'k>,
+}
+
+impl<'k> Pack<'k> {
+    /// Elements of the rows beside it do no harm, so only the end of the array, at `size`, cuts a pack short.
+    fn load(&self, array: Array<'k>, size: Val<'k>) -> Vec<Val<'k>> {
+        let (start, count) = (self.origin + self.first, self.places.len());
+        let singly = || self.places.iter().map(|&(place, _)| array.load(self.origin + place)).collect();
+        let fits = if self.is_whole.as_constant().is_some() { self.is_whole } else { (start + count).le(size) };
+        start.builder().if_else(fits, || array.load_pack(start, count, Access::Plain), singly)
+    }
+
+    fn store(&self, array: Array<'k>, values: &[Val<'k>]) {
+        let k = self.first.builder();
+        let singly = || {
+            for (offset, (&(_, is_own), &value)) in self.places.iter().zip(values).enumerate() {
+                k.when(is_own, || array.store(self.origin + self.first + offset, value));
+            }
+        };
+        k.branch(self.is_whole, || array.store_pack(self.origin + self.first, values, Access::Plain), singly);
+    }
+}
+
+impl<'j, 'h, 'k> Row<'j, 'h, 'k> {
+    pub fn new(
+        job: &'j Job<'h, 'k>,
+        passes: &'j Passes<'h>,
+        gang: Gang<'k>,
+        packing: Packing,
+        element: Element<'k>,
+        exists: Val<'k>,
+    ) -> Self {
+        Self { job, passes, gang, packing, element, exists, kept: FxHashMap::default() }
+    }
+
+    /// Once the first stage has its data, the block asks for that of the row that lies so far `ahead`.
+    pub fn run(mut self, mut ahead: Option<Val<'k>>) {
+        let (job, mut stages) = (self.job, self.passes.stages.iter());
+        job.run_ops(job.nest.body.token, [], &self.element);
+        for op in &job.nest.body.ops {
+            let Op::Nest(_) = op else {
+                job.run_given(&[], [op]);
+                continue;
+            };
+            let stage = stages.next().expect("each nest is a stage");
+            self.stage(stage);
+            ahead.take().into_iter().for_each(|ahead| self.prefetch(stage, ahead));
+        }
+        job.k.when(self.gang.leads() & self.exists, || job.store_results());
+    }
+
+    fn prefetch(&self, stage: &Stage<'h>, ahead: Val<'k>) {
+        let (job, thread, len) = (self.job, Thread::new(self.job.k), self.job.get(stage.nest.extents[0]));
+        let position = self.element.position + ahead;
+        job.k.when(ahead.gt(0) & position.lt(job.size), || {
+            for load in stage.streams().filter(|load| self.is_in_phase(stage.nest, load)) {
+                let array = job.memory(load.array);
+                let line = LINE_BYTES / array.element().size();
+                job.k.for_unrolled(thread.id * line, len.max(0).cast(U32), thread.block_size * line, 1, |place| {
+                    array.prefetch(position * len + place.cast(I64));
+                });
+            }
+        });
+    }
+
+    /// Whether a stream has a row for each of the step's, as wide as the stage.
+    fn is_in_phase(&self, stage: &Nest, load: &Load) -> bool {
+        let outer = self.job.nest;
+        load.index == [&outer.index[..], &stage.index].concat()
+            && load.shape[1..] == [&outer.extents[1..], &stage.extents].concat()
+    }
+
+    fn packs(&self, stage: &Nest) -> Vec<Pack<'k>> {
+        let (job, Packing { pack, packs, is_skewed }) = (self.job, self.packing);
+        let (extent, sure) = (job.get(stage.extents[0]), job.k.constant(true));
+        let token = if job.step.input(stage.token).is_some_and(|input| input.is_on_host()) {
+            sure
+        } else {
+            job.get(stage.token)
+        };
+        // After a shuffle the assembler must keep it. It would otherwise work it out again in every branch.
+        let origin = self.gang.of_lane(self.gang.lane.like(0), &[self.element.position * extent.max(0)])[0];
+        let (len, skew) = (extent.max(0).cast(I32), origin.cast(I32) & if is_skewed { pack - 1 } else { 0 });
+        let locate = |number| {
+            let first = (self.gang.place(number, packs) * pack).cast(I32) - skew;
+            let wide = |place: Val<'k>| place.cast(U32).cast(I64);
+            let place = |offset| {
+                let place: Val<'k> = first + offset;
+                let nearest = if number == 0 { place.max(0) } else { place }.min(len - 1);
+                if is_skewed {
+                    (wide(nearest), place.cast(U32).lt(len.cast(U32)))
+                } else {
+                    (wide(first) + offset, sure)
+                }
+            };
+            let places: Vec<_> = (0..pack).map(place).collect();
+            let (is_in, is_whole) = (first.lt(len), places[0].1 & places[pack - 1].1);
+            Pack {
+                number,
+                origin,
+                first: if is_skewed { first.cast(I64) } else { wide(first) },
+                places,
+                is_in,
+                is_whole,
+                token,
+            }
+        };
+        (0..packs).map(locate).collect()
+    }
+
+    fn stage(&mut self, stage: &Stage<'h>) {
+        let (nest, packs) = (stage.nest, self.packs(stage.nest));
+        packs.iter().for_each(|pack| _ = self.pass(stage, &stage.fetch, pack, &[], |_| Vec::new()));
+        let items = nest.fold.as_ref().map_or(&[][..], |fold| &fold.items);
+        let items: Vec<_> =
+            packs.iter().map(|pack| self.pass(stage, &stage.body, pack, items, |_| Vec::new())).collect();
+        nest.fold.iter().for_each(|fold| self.fold(stage, fold, &packs, &items));
+        if nest.stores.iter().any(|store| self.passes.shared.contains(&store.result)) {
+            self.gang.meet();
+        }
+    }
+
+    /// Folds or scans the `items` of each element of each pack, and binds the totals.
+    fn fold(&mut self, stage: &Stage<'h>, fold: &Fold, packs: &[Pack<'k>], items: &[Vec<Vec<Val<'k>>>]) {
+        let operator = Operator::new(self.job, fold);
+        let item = |pack: &Pack<'k>, offset: usize| {
+            operator.only_if(pack.places[offset].1, &Partial::of(items[pack.number][offset].clone()))
+        };
+        let of_pack = |pack: &Pack<'k>| {
+            operator.make_if(pack.is_in & pack.token, || {
+                operator.total((0..pack.places.len()).map(|offset| item(pack, offset)))
+            })
+        };
+        let parts = packs.iter().map(of_pack).collect();
+        let total = match (&fold.scan, &stage.after) {
+            (Some(scan), Some(after)) => {
+                let (prefixes, total) = self.gang.prefixes(&operator, &operator.initial(), parts);
+                for (pack, mut running) in packs.iter().zip(prefixes) {
+                    self.pass(stage, after, pack, &[], |offset| {
+                        let through = operator.combine(&running, &item(pack, offset));
+                        let before = std::mem::replace(&mut running, through);
+                        let prefix = if scan.exclusive { before.values } else { running.values.clone() };
+                        scan.prefixes.iter().copied().zip(prefix).collect()
+                    });
+                }
+                total
+            }
+            _ => operator.combine(&operator.initial(), &self.gang.total(&operator, parts)),
+        };
+        self.job.run_given(&fold.totals.iter().copied().zip(total.values).collect::<Vec<_>>(), []);
+    }
+
+    fn fetch(&self, stage: &Nest, load: &Load, pack: &Pack<'k>) -> Vec<Val<'k>> {
+        let (job, count) = (self.job, pack.places.len());
+        if self.is_in_phase(stage, load) {
+            let size = job.get_all(&load.shape).into_iter().reduce(|size, extent| size * extent).expect("it has axes");
+            return pack.load(job.memory(load.array), size);
+        }
+        let at = |place, count| {
+            job.run_given(&[(stage.index[0], place)], []);
+            job.memory(load.array).load_pack(job.position_of(&load.shape, &load.index), count, Access::Plain)
+        };
+        if self.packing.is_skewed {
+            pack.places.iter().flat_map(|place| at(place.0, 1)).collect()
+        } else {
+            at(pack.first, count)
+        }
+    }
+
+    /// Runs a pass for one pack, with `more` given for each element, and gives what is `wanted` of each.
+    fn pass(
+        &mut self,
+        stage: &Stage<'h>,
+        pass: &Pass<'h>,
+        pack: &Pack<'k>,
+        wanted: &[Value],
+        mut more: impl FnMut(usize) -> Vec<(Value, Val<'k>)>,
+    ) -> Vec<Vec<Val<'k>>> {
+        let (job, k, nest, count) = (self.job, self.job.k, stage.nest, pack.places.len());
+        let sinks = std::ptr::eq(pass, stage.after.as_ref().unwrap_or(&stage.body));
+        let stores = if sinks { &nest.stores[..] } else { &[] };
+        let stacks = |array| {
+            job.nest.stacks.iter().filter(move |stack| stack.array == array).map(|stack| job.output(stack.result))
+        };
+        let stored = stores.iter().flat_map(|store| [store.index[0], store.value]);
+        let gathered: Vec<_> =
+            pass.kept.iter().map(|kept| kept.0).chain(wanted.iter().copied()).chain(stored).collect();
+        let blanks = k.zeros(&gathered.iter().map(|&value| job.step.types.element(value)).collect::<Vec<_>>());
+        let is_stream = |op: &Op| matches!(op, Op::Load(load) if pass.streams.contains(&load));
+        let ops: Vec<_> = pass.ops.iter().copied().filter(|op| !is_stream(op)).collect();
+        // Plain arithmetic may as well run for the elements of a pack that lie outside the row.
+        let is_harmless = ops.iter().all(|op| matches!(op, Op::Const { .. } | Op::Scalar { .. }));
+        let values = k.update_if(pack.is_in & pack.token, &blanks.repeat(count), || {
+            let loaded: Vec<_> = pass.streams.iter().map(|load| (load.result, self.fetch(nest, load, pack))).collect();
+            let element = |(offset, &(place, is_own)): (usize, &(Val<'k>, Val<'k>))| {
+                let mut given = more(offset);
+                given.extend([(nest.index[0], place), (pass.token, k.constant(true))]);
+                given.extend(loaded.iter().map(|(value, loaded)| (*value, loaded[offset])));
+                given.extend(
+                    pass.given.iter().map(|(value, name)| (*value, self.kept[name][pack.number * count + offset])),
+                );
+                k.update_if(is_own | k.constant(is_harmless), &blanks, || {
+                    job.run_given(&given, ops.iter().copied());
+                    job.get_all(&gathered)
+                })
+            };
+            let values: Vec<_> = pack.places.iter().enumerate().map(element).collect();
+            for (store, field) in stores.iter().zip((pass.kept.len() + wanted.len()..).step_by(2)) {
+                let stored: Vec<_> = values.iter().map(|values| values[field + 1]).collect();
+                for (values, &(_, is_own)) in
+                    values.iter().zip(&pack.places).filter(|_| self.passes.shared.contains(&store.result))
+                {
+                    k.when(is_own, || job.write(store.result, values[field], values[field + 1]));
+                }
+                for output in stacks(store.result) {
+                    k.when(self.exists, || match store.index == nest.index {
+                        true => pack.store(output, &stored),
+                        false => output.store(pack.origin + values[0][field], stored[0]),
+                    });
+                }
+            }
+            values.concat()
+        });
+        // What a failed check leaves unmade may still be read.
+        for output in stores.iter().flat_map(|store| stacks(store.result)) {
+            k.when(pack.is_in & !pack.token & self.exists, || {
+                pack.store(output, &k.zeros(&vec![output.element(); count]))
+            });
+        }
+        let each = |values: &[Val<'k>]| {
+            pass.kept.iter().zip(values).for_each(|(kept, &value)| self.kept.entry(kept.1).or_default().push(value));
+            values[pass.kept.len()..][..wanted.len()].to_vec()
+        };
+        values.chunks(gathered.len().max(1)).map(each).collect()
+    }
+}
