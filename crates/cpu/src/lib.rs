@@ -18,7 +18,7 @@ mod sort;
 mod walk;
 
 use walk::Walker;
-use warpfold_ir::graph::Op;
+use warpfold_ir::graph::{Op, Thresholds};
 use warpfold_ir::kernel::{Access, BlockShape};
 use warpfold_kernel::c;
 use warpfold_lower::{Draft, Lines, Ready, Segments, Style, Traits, make_room};
@@ -52,6 +52,10 @@ impl Target for Cpu {
                 make_room(step, host, self, &self.tuning).and_then(|()| filter::schedule(&task, keep))
             }
         }
+    }
+
+    fn thresholds(&self) -> Thresholds {
+        self.tuning.thresholds(i64::MAX, 16, 1 << 22)
     }
 }
 

@@ -17,6 +17,7 @@ mod sort;
 mod sweep;
 
 use warpfold_ir::ScalarType::U32;
+use warpfold_ir::graph::Thresholds;
 use warpfold_ir::kernel::{BlockShape, Special, WARP};
 use warpfold_kernel::{Builder, Val};
 use warpfold_lower::{Draft, Job, Lines, Ready, Segments, Style, make_room};
@@ -49,6 +50,10 @@ impl Target for Gpu {
                 make_room(step, host, self, &self.tuning).and_then(|()| scan::filter::schedule(&task, keep))
             }
         }
+    }
+
+    fn thresholds(&self) -> Thresholds {
+        self.tuning.thresholds(self.tuning.get("rows.longest", 32768), self.limits.multiprocessors.into(), 1 << 21)
     }
 }
 

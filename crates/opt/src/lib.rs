@@ -2,6 +2,9 @@
 //!
 //! This crate is internal to `warpfold` and has no stable API.
 
+mod distribute;
+mod emit;
+mod expose_invariants;
 mod fuse_consumers;
 mod fuse_producers;
 mod fuse_siblings;
@@ -14,19 +17,23 @@ mod read_first;
 mod simplify;
 mod sizes;
 
-use warpfold_ir::graph::Graph;
+use warpfold_ir::graph::{Graph, Thresholds};
 
 /// The most operations that fusion puts in one block of a kernel, which bounds its parameters and its compile time.
 const MAX_KERNEL_OPS: usize = 1500;
 
 type Pass = fn(&mut Graph);
 
-const PASSES: &[(&str, Pass)] = &[
+const FIRST: &[(&str, Pass)] = &[
     ("simplify", simplify::run),
     ("keep-effects", keep_effects::run), // before anything is pruned, moved or fused
-    ("prune", prune::run),               // before hoisting, which must not lift the checks of dead code
-    ("hoist", hoist::run),               // before fusion, which would bury invariant arrays in their readers
-    ("prune", prune::run),               // fusion counts readers, so none may be dead
+];
+
+/// These run again whenever inner nests have become steps of their own.
+const FUSION: &[(&str, Pass)] = &[
+    ("prune", prune::run), // before hoisting, which must not lift the checks of dead code
+    ("hoist", hoist::run), // before fusion, which would bury invariant arrays in their readers
+    ("prune", prune::run), // fusion counts readers, so none may be dead
     ("fuse-inner-siblings", fuse_siblings::inner_reductions), // so that a producer which they share has one reader
     ("fuse-producers", fuse_producers::run),
     ("simplify", simplify::run),
@@ -35,19 +42,51 @@ const PASSES: &[(&str, Pass)] = &[
     ("prune", prune::run),
     ("fuse-siblings", fuse_siblings::all), // after producers, which reveal the inputs that siblings share
     ("fuse-consumers", fuse_consumers::run), // after proofs, which turn checked reads of a scan into plain ones
+    ("expose-invariants", expose_invariants::run),
     ("hoist", hoist::run),
     ("simplify", simplify::run),
     ("prune", prune::run),
+];
+
+const LAST: &[(&str, Pass)] = &[
     ("read-first", read_first::run), // after fusion, which moves reads down to their consumers
     ("prune", prune::run),
     ("lift-sizes", lift_sizes::run), // last: it leaves checks that nothing holds, which pruning would drop
 ];
 
 /// Runs every pass, showing each result to `observe`: debug builds check it there.
-pub fn optimise(mut graph: Graph, mut observe: impl FnMut(&str, &Graph)) -> Graph {
-    for &(name, pass) in PASSES {
-        tracing::debug_span!("pass", name).in_scope(|| pass(&mut graph));
-        observe(name, &graph);
+pub fn optimise(graph: Graph, thresholds: Thresholds, observe: impl FnMut(&str, &Graph)) -> Graph {
+    let mut optimiser = Optimiser { graph, observe };
+    optimiser.run(FIRST);
+    optimiser.fuse_and_flatten();
+    if optimiser.pass("distribute", |graph| distribute::add_versions(graph, thresholds)) {
+        optimiser.fuse_and_flatten();
     }
-    graph
+    optimiser.run(LAST);
+    optimiser.graph
+}
+
+struct Optimiser<O> {
+    graph: Graph,
+    observe: O,
+}
+
+impl<O: FnMut(&str, &Graph)> Optimiser<O> {
+    fn pass<R>(&mut self, name: &str, pass: impl FnOnce(&mut Graph) -> R) -> R {
+        let result = tracing::debug_span!("pass", name).in_scope(|| pass(&mut self.graph));
+        (self.observe)(name, &self.graph);
+        result
+    }
+
+    fn run(&mut self, passes: &[(&str, Pass)]) {
+        passes.iter().for_each(|&(name, pass)| self.pass(name, pass));
+    }
+
+    /// Flattening needs a closure's own maps fused, and takes one level of nesting at a time.
+    fn fuse_and_flatten(&mut self) {
+        self.run(FUSION);
+        while self.pass("flatten", distribute::flatten) {
+            self.run(FUSION);
+        }
+    }
 }

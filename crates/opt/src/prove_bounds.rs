@@ -100,11 +100,18 @@ impl Prover<'_> {
                 Op::Const { result, value } if value.ty().is_integer() => {
                     _ = self.forms.insert(result, Affine::constant(value.int()))
                 }
-                Op::Scalar { result, op: scalar, ref operands, .. } if self.types.element(operands[0]).is_integer() => {
+                Op::Scalar { result, op: scalar, ref operands, token }
+                    if self.types.element(operands[0]).is_integer() =>
+                {
                     let (a, b) = (self.form(operands[0]), self.form(operands[operands.len() - 1]));
                     match scalar {
                         ScalarOp::Compare(test) if self.holds(test, &a, &b) => {
                             *op = Op::Const { result, value: true.into() }
+                        }
+                        ScalarOp::Binary(BinaryOp::Max) if self.at_most(&b, &a) => {
+                            let cast = ScalarOp::Cast(self.types.element(result));
+                            *op = Op::Scalar { result, op: cast, operands: vec![operands[0]], token };
+                            self.forms.insert(result, a);
                         }
                         _ if self.types.element(result).is_integer() => self.learn(result, scalar, a, b),
                         _ => {}

@@ -3,13 +3,15 @@
 use crate::{Buffer, Host, HostVal, Register};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
-use warpfold_ir::graph::{Flow, Fold, Nest, Op, Scatter, Types, Value};
+use warpfold_ir::graph::{Flow, Fold, Nest, Op, Scatter, Thresholds, Types, Value};
 use warpfold_ir::{Origin, Scalar};
 
 /// A kind of machine.
 pub trait Target: Send + Sync {
     /// Writes the host code that runs `step`: the choice among its versions, their scratch space and their launches.
     fn schedule(&self, step: &Step, host: &Host) -> Result<(), Unsupported>;
+
+    fn thresholds(&self) -> Thresholds;
 }
 
 /// One nest, with a place for everything that it reads and writes.
@@ -113,5 +115,17 @@ impl Tuning {
     /// A count that is at least one.
     pub fn count(&self, name: &str, default: usize) -> usize {
         self.get(name, default as i64).max(1) as usize
+    }
+
+    /// A machine's thresholds, given the three that differ from one to another.
+    pub fn thresholds(&self, longest: i64, few_rows: i64, much_work: i64) -> Thresholds {
+        Thresholds {
+            longest,
+            few_rows: self.get("distribute.rows", few_rows),
+            much_work: self.get("distribute.work", much_work),
+            awkward_len: self.get("distribute.len", 32),
+            product_side: self.get("distribute.product_side", 32),
+            stored_bytes: self.get("distribute.stored_bytes", 2 << 30),
+        }
     }
 }

@@ -60,7 +60,7 @@ impl Backend {
         let mut graph = trace.clone();
         graph::contract(&mut graph);
         let Some(target) = &self.target else { return Ok(Executable::interpreted(graph)) };
-        let graph = warpfold_opt::optimise(graph, |pass, graph| {
+        let graph = warpfold_opt::optimise(graph, target.thresholds(), |pass, graph| {
             debug_assert_eq!(graph::check(graph), Ok(()), "after `{pass}`:\n{graph}");
         });
         tracing::trace!(%graph, "optimised");

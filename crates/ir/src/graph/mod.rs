@@ -12,12 +12,14 @@ mod check;
 mod contract;
 mod nest;
 mod print;
+mod thresholds;
 mod walk;
 
 pub use build::Builder;
 pub use check::check;
 pub use contract::contract;
 pub use nest::{Combiner, Flow, Fold, Nest, Scan, Scatter, Stack, Storage, Store};
+pub use thresholds::Thresholds;
 pub use walk::Part;
 
 use crate::{ArrayData, Fault, Origin, Scalar, ScalarOp, ScalarType, message::Line};

@@ -7,6 +7,7 @@ mod concurrency;
 mod data;
 mod derived;
 mod devices;
+mod distribution;
 mod divergence;
 mod environment;
 mod errors;
