@@ -63,10 +63,12 @@ impl<'w, 'h, 'k> Packed<'w, 'h, 'k> {
             self.fields.iter().zip(produced).for_each(|(field, value)| field.store(slot, value[0]));
         };
         if self.factor.runs_along_fold {
-            let whole = steps - (steps & (lanes - 1));
+            let has_vectors = k.constant(self.product.has_one_index());
+            let whole = has_vectors.select(steps - (steps & (lanes - 1)), 0);
             return k.for_loop(0, padded, 1, |at| {
                 let element = enter(at.min(len - 1));
-                k.for_loop(0, whole, lanes, |step| put(&element, step + lane, self.slot(at, step + lane)));
+                let put_vector = |step: Val<'k>| put(&element, step + lane, self.slot(at, step + lane));
+                k.when(has_vectors, || k.for_loop(0, whole, lanes, put_vector));
                 k.for_loop(whole, steps, 1, |step| put(&element, step, self.slot(at, step)));
             });
         }

@@ -38,7 +38,7 @@ pub(crate) fn schedule(task: &Task, general: impl FnOnce() -> Result<(), Unsuppo
             host.branch(best.with(CompareOp::Eq, number), || version.schedule(task), || Ok(()))
         })
     };
-    let least_side = task.tuning.get("product.min_side", 4);
+    let least_side = task.tuning.get("product.min_side", if product.reads_rows() { 10 } else { 4 });
     let has_area = host.constant(task.tuning.get("product.min_area", 128)).le(product.sides[0] * product.sides[1]);
     let depth = shapes.iter().map(|shape| shape.depth).max().unwrap_or(1);
     host.branch(product.is_ready(host, [least_side; 2], depth as i64) & has_area, in_tiles, general)

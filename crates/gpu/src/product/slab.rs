@@ -86,8 +86,8 @@ impl<'j, 'h, 'k> Slabs<'j, 'h, 'k> {
             for (field, source) in self.fields.iter().zip(&mut fetched.sources) {
                 let is_whole = !self.factor.runs_along_fold || elements.len() == 1;
                 source.take_if(|_| !is_whole || elements.len() * field.element().size() < self.least_copy);
-                if let Some((array, positions)) = source {
-                    field.copy_async(self.start_of(buffer) + run.slot, *array, positions[0], elements.len());
+                if let Some((array, position)) = *source {
+                    field.copy_async(self.start_of(buffer) + run.slot, array, position, elements.len());
                 }
             }
             fetched

@@ -29,8 +29,12 @@ pub struct Factor<'h> {
 pub struct Fetched<'k> {
     /// Each is given the results of all but plain arithmetic.
     elements: Vec<Element<'k>>,
-    /// For each field that is just what a load gives, where each element's lies.
-    pub sources: Vec<Option<(Array<'k>, Vec<Val<'k>>)>>,
+    /// For each field that is just what a load gives, where its run starts in memory.
+    pub sources: Vec<Option<(Array<'k>, Val<'k>)>>,
+}
+
+fn as_load(op: &Op) -> Option<&Load> {
+    if let Op::Load(load) = op { Some(load) } else { None }
 }
 
 fn is_plain(op: &Op) -> bool {
@@ -40,24 +44,21 @@ fn is_plain(op: &Op) -> bool {
 impl<'h> Factor<'h> {
     pub(super) fn new(step: &Step, inner: Inner<'h>, proviso: &Proviso, Side { axis, values, ops }: Side<'h>) -> Self {
         let ops: Vec<_> = proviso.unsettled(ops).collect();
-        let (nest, mut loads) = (step.nest, Vec::new());
-        ops.iter().for_each(|op| {
-            op.walk(&mut |op| loads.extend(if let Op::Load(load) = op { Some(load.result) } else { None }))
-        });
-        let [by_axis, by_place] = [nest.index[axis], inner.place].map(|index| strides(&nest.body.ops, index));
-        let count = |of: &FxHashMap<Value, Stride>, stride| loads.iter().filter(|load| of[load] == stride).count();
+        let (nest, place, mut loads) = (step.nest, inner.index[inner.index.len() - 1], Vec::new());
+        ops.iter().for_each(|op| op.walk(&mut |op| loads.extend(as_load(op))));
+        let [by_axis, by_place] = [nest.index[axis], place].map(|index| strides(&nest.body.ops, index));
+        let count =
+            |of: &FxHashMap<Value, Stride>, stride| loads.iter().filter(|load| of[&load.result] == stride).count();
         let runs_along_fold = count(&by_place, Stride::Far) < count(&by_axis, Stride::Far);
-        let (along, strides) = if runs_along_fold { (inner.place, by_place) } else { (nest.index[axis], by_axis) };
+        let (along, strides) = if runs_along_fold { (place, by_place) } else { (nest.index[axis], by_axis) };
 
-        let unguarded = ops.iter().filter_map(|op| if let Op::Load(load) = op { Some(load) } else { None });
-        let unguarded: Vec<_> = unguarded.filter(|load| proviso.is_sure(load.token)).collect();
-        let mut moving = FxHashSet::from_iter([along]);
-        let outer = nest.body.ops.iter().chain(&inner.body.ops);
-        outer.for_each(|op| {
-            moving.extend(
-                op.free_values().iter().any(|value| moving.contains(value)).then(|| op.results()).into_iter().flatten(),
-            )
-        });
+        let unguarded = ops.iter().copied().filter_map(as_load).filter(|load| proviso.is_sure(load.token));
+        let (unguarded, mut moving): (Vec<_>, _) = (unguarded.collect(), FxHashSet::from_iter([along]));
+        for op in nest.body.ops.iter().chain(&inner.body.ops) {
+            if op.free_values().iter().any(|value| moving.contains(value)) {
+                moving.extend(op.results());
+            }
+        }
         let is_stream = |load: &&Load| {
             let Some((&last, outer)) = load.index.split_last() else { return false };
             let is_known = |extent: &Value| step.input(*extent).is_some_and(|input| input.is_on_host());
@@ -78,7 +79,11 @@ impl<'h> Factor<'h> {
 
     /// The sizes that a pack must divide for runs to be loaded in bulk.
     pub fn widths<'o>(&self, step: &Step, host: &'o Host) -> Vec<HostVal<'o>> {
-        let run = if self.runs_along_fold { self.inner.len } else { step.nest.extents[self.axis] };
+        let run = if self.runs_along_fold {
+            self.inner.extents[self.inner.extents.len() - 1]
+        } else {
+            step.nest.extents[self.axis]
+        };
         let widths = self.streams.iter().flat_map(|load| load.shape[1..].last().copied().into_iter().chain([run]));
         widths.map(|width| on_host(step, host, width)).collect()
     }
@@ -86,13 +91,12 @@ impl<'h> Factor<'h> {
     /// Starts on a run: each element has been entered, and comes with its place. A run of several is an aligned pack.
     pub fn fetch<'k>(&self, job: &Job<'_, 'k>, run: &[(&Element<'k>, Val<'k>)]) -> Fetched<'k> {
         let mut packs = FxHashMap::default();
-        let mut fetched = Fetched { elements: Vec::new(), sources: vec![None; self.values.len()] };
+        let mut fetched = Fetched { elements: Vec::new(), sources: Vec::new() };
         for (offset, &(element, place)) in run.iter().enumerate() {
             let mut element = element.clone();
+            element.given.extend(self.inner.index.iter().copied().zip(job.index_at(self.inner.extents, place)));
             job.run_ops(job.nest.body.token, [], &element);
-            let bound = [(self.inner.place, place), (self.inner.body.token, job.get(self.inner.token))];
-            element.given.extend(bound);
-            bound.iter().for_each(|&(value, scalar)| job.bind(&[value], &[scalar]));
+            job.bind(&[self.inner.body.token], &[job.get(self.inner.token)]);
             let locate = |load: &Load| job.locate(load.array, job.position_of(&load.shape, &load.index));
             for op in &self.ops {
                 match op {
@@ -107,15 +111,12 @@ impl<'h> Factor<'h> {
                 }
             }
             let costly = self.ops.iter().filter(|op| !is_plain(op)).flat_map(|op| op.results());
-            element.given.extend(costly.map(|value| (value, job.get(value))));
+            element.given.extend(costly.chain([self.inner.body.token]).map(|value| (value, job.get(value))));
             fetched.elements.push(element);
-            let copied = if run.len() == 1 { &self.unguarded } else { &self.streams };
-            for (source, value) in fetched.sources.iter_mut().zip(&self.values) {
-                if let Some((array, position)) =
-                    copied.iter().find(|load| load.result == *value).map(|load| locate(load))
-                {
-                    source.get_or_insert((array, Vec::new())).1.push(position);
-                }
+            if offset == 0 {
+                let whole = if run.len() == 1 { &self.unguarded } else { &self.streams };
+                let source = |value: &Value| whole.iter().find(|load| load.result == *value).map(|load| locate(load));
+                fetched.sources = self.values.iter().map(source).collect();
             }
         }
         fetched

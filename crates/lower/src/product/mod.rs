@@ -14,13 +14,13 @@ pub use factor::{Factor, Fetched};
 pub use parts::Parts;
 pub use total::Pair;
 
-use crate::{Element, Job, shape::on_host};
+use crate::{Element, Job, sequential::room_for, shape::on_host};
 use proviso::Proviso;
 use survey::Survey;
 use warpfold_ir::MAX_ELEMENTS;
 use warpfold_ir::graph::{Block, Carried, Fold, Op, Repeat, Value};
 use warpfold_kernel::Val;
-use warpfold_plan::{Host, HostVal, Step};
+use warpfold_plan::{Host, HostVal, Input, Step};
 
 /// The most that a pair's operands, or a total, may take: wider ones leave no registers for a tile.
 const MAX_BYTES: usize = 64;
@@ -48,8 +48,9 @@ pub struct Product<'h> {
 #[derive(Clone, Copy)]
 struct Inner<'h> {
     token: Value,
-    len: Value,
-    place: Value,
+    /// A *place* is a row-major position among these.
+    extents: &'h [Value],
+    index: &'h [Value],
     body: &'h Block,
     kind: Kind<'h>,
 }
@@ -63,25 +64,15 @@ enum Kind<'h> {
 impl<'h> Inner<'h> {
     fn of(op: &'h Op) -> Option<Self> {
         match op {
-            Op::Nest(nest) if nest.is_reduction() => {
-                let (&[len], &[place]) = (&nest.extents[..], &nest.index[..]) else { return None };
-                Some(Self {
-                    token: nest.token,
-                    len,
-                    place,
-                    body: &nest.body,
-                    kind: Kind::Reduction(nest.fold.as_ref()?),
-                })
+            Op::Nest(nest) if nest.is_reduction() && !nest.index.is_empty() => {
+                let kind = Kind::Reduction(nest.fold.as_ref()?);
+                Some(Self { token: nest.token, extents: &nest.extents, index: &nest.index, body: &nest.body, kind })
             }
             Op::Loop(repeated) => {
-                let Repeat::Count { count: len, index: place } = repeated.repeat else { return None };
-                Some(Self {
-                    token: repeated.token,
-                    len,
-                    place,
-                    body: &repeated.body,
-                    kind: Kind::Loop(&repeated.carried),
-                })
+                let Repeat::Count { count, index } = &repeated.repeat else { return None };
+                let ([extents, index], kind) =
+                    ([count, index].map(std::slice::from_ref), Kind::Loop(&repeated.carried));
+                Some(Self { token: repeated.token, extents, index, body: &repeated.body, kind })
             }
             _ => None,
         }
@@ -115,7 +106,7 @@ impl<'h> Product<'h> {
             && !ops.iter().any(|op| op.any(is_unfit))
             && !inner.body.ops.iter().any(repeats)
             && !after.iter().any(|op| op.any(|op| matches!(op, Op::Nest(_))))
-            && step.input(inner.len)?.is_on_host();
+            && inner.extents.iter().all(|&extent| step.input(extent).is_some_and(Input::is_on_host));
         let across = nest.index.len().checked_sub(1).filter(|_| suits)?;
         let (survey, proviso) = (Survey::new(nest, before, inner), Proviso::of(step, before, inner, after));
         survey.combines_alike().then_some(())?;
@@ -128,8 +119,7 @@ impl<'h> Product<'h> {
         })?;
         let tokens = survey.tokens(&pairwise).chain([nest.body.token, inner.body.token]).collect();
         let sides = factors.each_ref().map(|factor| on_host(step, host, nest.extents[factor.axis]));
-        // The length of a reduction that is skipped has passed no check.
-        let len = on_host(step, host, inner.len).max(0);
+        let len = room_for(inner.extents, step, host)?;
         let product = Self { step, before, inner, after, proviso, pairwise, tokens, factors, sides, len };
         (product.operand_bytes().max(product.total_bytes()) <= MAX_BYTES && product.cost() <= MAX_COST)
             .then_some(product)
@@ -141,6 +131,16 @@ impl<'h> Product<'h> {
         let fits = |(size, least): (HostVal<'h>, i64)| host.constant(least.max(1)).le(size) & size.le(MAX_ELEMENTS);
         let fitting = sizes.into_iter().zip([sides[0], sides[1], len, 1]).map(fits);
         fitting.fold(self.proviso.holds(self.step, host), |all, more| all & more)
+    }
+
+    /// Whether both sides lie along the fold, so that reductions that are not tiled read memory well too.
+    pub fn reads_rows(&self) -> bool {
+        self.factors.iter().all(|factor| factor.runs_along_fold)
+    }
+
+    /// Whether neighbouring places differ by one in one index. Otherwise each index takes a division.
+    pub fn has_one_index(&self) -> bool {
+        self.inner.index.len() == 1
     }
 
     /// The bytes of one pair's operands.

@@ -30,8 +30,8 @@ fn conjuncts(op: &Op) -> Option<(Value, [Value; 2])> {
 impl Proviso {
     pub fn of(step: &Step, before: &[Op], inner: Inner, after: &[Op]) -> Self {
         let ops = || before.iter().chain(&inner.body.ops).chain(after);
-        let mut extents: FxHashMap<_, _> = step.nest.index.iter().copied().zip(step.nest.extents.clone()).collect();
-        extents.insert(inner.place, inner.len);
+        let indices = step.nest.index.iter().chain(inner.index);
+        let extents: FxHashMap<_, _> = indices.zip(step.nest.extents.iter().chain(inner.extents).copied()).collect();
         let is_known = |value: Value| step.input(value).is_some_and(|input| input.is_on_host());
         let (mut wanted, mut assumed) = (FxHashSet::default(), Vec::new());
         let mut want = |flag: Value, wanted: &mut FxHashSet<Value>| {

@@ -44,7 +44,7 @@ fn operands(op: &Op) -> Vec<Value> {
 impl<'h> Survey<'h> {
     pub fn new(nest: &Nest, before: &'h [Op], inner: Inner<'h>) -> Self {
         let mut axes: FxHashMap<_, _> = nest.index.iter().zip(0..).map(|(&index, axis)| (index, 1 << axis)).collect();
-        axes.extend([(nest.body.token, 0), (inner.place, PLACE)]);
+        axes.extend(inner.index.iter().map(|&index| (index, PLACE)).chain([(nest.body.token, 0)]));
         if let Kind::Loop(carried) = inner.kind {
             axes.extend(carried.iter().map(|field| (field.state, STATE)));
         }

@@ -50,7 +50,7 @@ impl Product<'_> {
     fn run<'k>(&self, job: &Job<'_, 'k>, pair: &Pair<'_, 'k>) -> Vec<Val<'k>> {
         job.bind(&self.tokens, &vec![job.k.constant(true); self.tokens.len()]);
         job.bind(&job.nest.index, pair.index);
-        job.bind(&[self.inner.place], &[pair.place]);
+        job.bind(self.inner.index, &job.index_at(self.inner.extents, pair.place));
         self.factors.iter().zip(pair.operands).for_each(|(factor, operand)| job.bind(&factor.values, operand));
         self.pairwise.iter().for_each(|op| job.op(op));
         job.get_all(&self.inner.yields())

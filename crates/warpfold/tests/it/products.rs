@@ -158,6 +158,22 @@ fn batches_take_transposed_operands_producers_and_consumers() {
 }
 
 #[test]
+fn a_reduction_may_have_several_axes() {
+    let trial = Trial::on(shrunken(), |filters: Volume<i32>, image: Matrix<i32>| {
+        let [count, height, width] = filters.shape();
+        let windows = image.windows([height, width]);
+        Volume::generate([count, windows.shape()[0], windows.shape()[1]], |[n, y, x]| {
+            (filters.slice((n, .., ..)) * windows.slice((y, x, .., ..))).sum()
+        })
+    });
+    for (filters, image) in [([32, 3, 4], [4, 35]), ([5, 7, 3], [8, 11])] {
+        let [weights, pixels] = [&filters[..], &image].map(|shape| numbers(1, shape.iter().product(), -9..10));
+        trial.agree(filters, |convolve| with_shape(convolve.run((&weights, filters), (&pixels, image))?));
+    }
+    trial.forced(&["product", "product_tiny"], &["product"]);
+}
+
+#[test]
 fn a_loop_is_tiled_but_keeps_its_order() {
     let trial = Trial::on(shrunken(), |a: Matrix<i32>, b: Matrix<i32>| {
         Matrix::generate([a.shape()[0], b.shape()[1]], |[i, j]| {
