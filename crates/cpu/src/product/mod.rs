@@ -17,6 +17,8 @@ use warpfold_plan::{HostVal, Unsupported};
 const BLOCKS: i64 = 64;
 /// How many pieces each thread should have, so that they end at about the same time.
 const PIECES_EACH: i64 = 4;
+/// Roughly the most operations in one step of a register tile.
+const UNROLLED_COST: usize = 96;
 
 /// How a product is cut up.
 struct Cut<'p, 'h> {
@@ -44,17 +46,24 @@ pub(crate) fn schedule(task: &Task, general: impl FnOnce() -> Result<(), Unsuppo
     host.branch(pays, || Cut::new(task, &product).schedule(task), general)
 }
 
+/// The rows of a register tile, and the vectors in each.
+fn register_tile(task: &Task, product: &Product) -> [usize; 2] {
+    // Totals get most of the vector registers: fewer if a pair has values of its own to hold.
+    let registers = if task.vector_bytes >= 64 { 32 } else { 16 } / 8 * if product.cost() == 1 { 6 } else { 5 };
+    let fits = |tile: [usize; 2]| {
+        product.total_counts(tile).sum::<usize>() <= registers && tile[0] * tile[1] * product.cost() <= UNROLLED_COST
+    };
+    let vectors = [4, 2].into_iter().find(|&vectors| fits([vectors + 1, vectors])).unwrap_or(1);
+    let vectors = 1 << task.tuning.count("cpu.product_vectors", vectors).min(4).ilog2();
+    let rows = (1..=8).rfind(|&rows| fits([rows, vectors])).unwrap_or(1);
+    [task.tuning.count("cpu.product_rows", rows).min(16), vectors]
+}
+
 impl<'p, 'h> Cut<'p, 'h> {
     fn new(task: &Task<'h>, product: &'p Product<'h>) -> Self {
         let (host, tuning) = (task.host, task.tuning);
-        // Totals get most of the vector registers: fewer if a pair has values of its own to hold.
-        let registers = if task.vector_bytes >= 64 { 32 } else { 16 };
-        let totals = registers / 8 * if product.cost() == 1 { 6 } else { 5 } / product.total_types().len();
-        let totals = (totals * 8 / product.cost().max(8)).max(1);
-        let vectors = 1 << tuning.count("cpu.product_vectors", totals / 5).min(4).ilog2();
-        let rows = tuning.count("cpu.product_rows", totals / vectors).min(16);
-        let right_bytes: usize = product.factors[1].types.iter().map(|ty| ty.size()).sum();
-        let depth = tuning.count("cpu.product_depth", (1024 / right_bytes).min(256));
+        let [rows, vectors] = register_tile(task, product);
+        let depth = tuning.count("cpu.product_depth", (1024 / product.factors[1].bytes()).min(256));
         let (width, block) = (tuning.count("cpu.product_width", 256), rows * tuning.count("cpu.product_block", 8));
         let blocks = tuning.count("cpu.product_band", 512).div_ceil(block);
 

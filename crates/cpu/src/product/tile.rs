@@ -28,6 +28,7 @@ pub(super) fn multiply<'k>(piece: &Piece<'_, '_, 'k>, block: &Block<'k>, corner:
     k.for_unrolled(from, block.steps, 1, unroll, |step| {
         tile.take(step, |pair, _, total| product.hasten(job, pair, total, cut.has_fma));
     });
+    product.spread(&tile.totals.iter().map(|total| &total.1).collect::<Vec<_>>(), cut.each[1]);
     tile.store();
     // Going again a row at a time, by way of memory, leaves all the registers to the loop above.
     k.when(tile.is_in_doubt(), || {

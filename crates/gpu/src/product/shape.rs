@@ -10,9 +10,9 @@ use warpfold_plan::Tuning;
 pub(super) const PACK: usize = 4;
 /// The rows and the columns in which a warp's lanes stand.
 const LANES: [usize; 2] = [4, 8];
-/// What the totals of a thread may take.
-const TOTAL_BYTES: usize = 256;
-/// The warps that a multiprocessor is to hold, which leaves each thread twice as many registers as that.
+/// What a thread's totals and one step's operands may take, of its 128 registers.
+const HELD_BYTES: usize = 352;
+/// The warps that a multiprocessor is to hold, which leaves each thread that many.
 const RESIDENT_WARPS: usize = 16;
 
 #[derive(Clone, Copy)]
@@ -38,11 +38,11 @@ impl Shape {
     /// From the largest to the smallest.
     pub fn all(product: &Product, tuning: &Tuning) -> [Self; 4] {
         let power = |name: &str, default: usize, most: usize| 1usize << tuning.count(name, default).min(most).ilog2();
-        // A square of so many elements has operands that take about as much as its totals may.
-        let most = (TOTAL_BYTES / 2 / product.operand_bytes()).pow(2);
-        let elements = (TOTAL_BYTES / product.total_bytes()).min(most).max(4);
-        let rows = power("product.thread_rows", (2 * elements).isqrt(), 16);
-        let columns = power("product.thread_columns", elements / rows, 16);
+        let operand_bytes =
+            |each: [usize; 2]| (0..2).map(|side| each[side] * product.factors[side].bytes()).sum::<usize>();
+        let fits = |&each: &[usize; 2]| product.total_bytes(each) + operand_bytes(each) <= HELD_BYTES;
+        let [rows, columns] = [[8, 8], [8, 4], [4, 4], [4, 2]].into_iter().find(fits).unwrap_or([2, 2]);
+        let (rows, columns) = (power("product.thread_rows", rows, 16), power("product.thread_columns", columns, 16));
         let depth = power("product.depth", (128 / product.operand_bytes()).clamp(4, 16), 32);
         let warps = (power("product.block", 256, 512) / WARP as usize).max(1);
         let shape = |name, warps: usize, each: [usize; 2], (cost_name, cost), may_stick_out| {
@@ -52,8 +52,7 @@ impl Shape {
             let group = [0, 1].map(|side| each[side].min(PACK).min(16 / widest(side)));
             // Every thread has a part in filling a slab.
             let depth = depth.max(grid[0] / each[1]).max(grid[1] / each[0]);
-            let is_light = each[0] * each[1] * product.total_bytes() <= TOTAL_BYTES;
-            let resident = (RESIDENT_WARPS / if is_light { 1 } else { 2 }).div_ceil(warps) as u32;
+            let resident = (RESIDENT_WARPS / if fits(&each) { 1 } else { 2 }).div_ceil(warps) as u32;
             let cost = tuning.count(cost_name, cost) as i64;
             Self { name, grid, each, depth, resident, cost, may_stick_out, group }
         };

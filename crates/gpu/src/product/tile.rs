@@ -118,6 +118,7 @@ impl<'j, 'h, 'k> Tile<'j, 'h, 'k> {
         });
         let left = ((end - start) & (shape.depth - 1)).cast(U32);
         k.for_unrolled(depth - left, depth, 1, 1, |step| advance(step, last));
+        product.spread(&totals.iter().flatten().collect::<Vec<_>>(), shape.each[1]);
         totals
     }
 

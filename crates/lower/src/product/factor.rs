@@ -72,6 +72,11 @@ impl<'h> Factor<'h> {
         Self { axis, types, runs_along_fold, values, inner, ops, unguarded, streams }
     }
 
+    /// The bytes of one operand.
+    pub fn bytes(&self) -> usize {
+        self.types.iter().map(|ty| ty.size()).sum()
+    }
+
     /// How many neighbours make the widest stream's access `bytes` long.
     pub fn pack(&self, step: &Step, bytes: usize) -> usize {
         self.streams.iter().map(|load| bytes / step.types.element(load.result).size()).min().unwrap_or(1)

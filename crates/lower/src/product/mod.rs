@@ -37,6 +37,8 @@ pub struct Product<'h> {
     pairwise: Vec<&'h Op>,
     /// The nest's own tokens that it uses, which it takes as true.
     tokens: Vec<Value>,
+    /// For each field of the total, whether it may vary from row to row, and from column to column.
+    variation: Vec<[bool; 2]>,
     /// The left operands, and the right ones.
     pub factors: [Factor<'h>; 2],
     /// The extents of their axes.
@@ -119,10 +121,11 @@ impl<'h> Product<'h> {
         })?;
         let tokens = survey.tokens(&pairwise).chain([nest.body.token, inner.body.token]).collect();
         let sides = factors.each_ref().map(|factor| on_host(step, host, nest.extents[factor.axis]));
+        let variation = survey.variation(factors.each_ref().map(|factor| factor.axis));
         let len = room_for(inner.extents, step, host)?;
-        let product = Self { step, before, inner, after, proviso, pairwise, tokens, factors, sides, len };
-        (product.operand_bytes().max(product.total_bytes()) <= MAX_BYTES && product.cost() <= MAX_COST)
-            .then_some(product)
+        let product = Self { step, before, inner, after, proviso, pairwise, tokens, variation, factors, sides, len };
+        let widest = product.operand_bytes().max(product.total_bytes([1, 1]));
+        (widest <= MAX_BYTES && product.cost() <= MAX_COST).then_some(product)
     }
 
     /// Whether tiles may run: they need at least these `sides` and this `len`, and take some checks as passed.
@@ -145,12 +148,17 @@ impl<'h> Product<'h> {
 
     /// The bytes of one pair's operands.
     pub fn operand_bytes(&self) -> usize {
-        self.factors.iter().flat_map(|factor| &factor.types).map(|ty| ty.size()).sum()
+        self.factors.iter().map(Factor::bytes).sum()
     }
 
-    /// The bytes of a total, in registers of at least a word.
-    pub fn total_bytes(&self) -> usize {
-        self.total_types().iter().map(|ty| ty.size().max(4)).sum()
+    /// How many totals of each field a register tile of so many rows and columns needs. See [`Product::spread`].
+    pub fn total_counts(&self, [rows, columns]: [usize; 2]) -> impl Iterator<Item = usize> {
+        self.variation.iter().map(move |&[down, across]| if down { rows } else { 1 } * if across { columns } else { 1 })
+    }
+
+    /// Their bytes, in registers of at least a word.
+    pub fn total_bytes(&self, tile: [usize; 2]) -> usize {
+        self.total_types().iter().zip(self.total_counts(tile)).map(|(ty, count)| ty.size().max(4) * count).sum()
     }
 
     /// Roughly how many additions take as long as one pair.

@@ -113,6 +113,13 @@ impl<'h> Survey<'h> {
         suits.then(|| (pairwise, [side(0), side(1)]))
     }
 
+    /// For each field of the total, whether it may vary along each of two axes.
+    pub fn variation(&self, axes: [usize; 2]) -> Vec<[bool; 2]> {
+        let are_apart = matches!(self.inner.kind, Kind::Reduction(fold) if fold.combiner.fieldwise().is_some());
+        let varies = |item: Value| axes.map(|axis| !are_apart || self.of(&[item]) & 1 << axis != 0);
+        self.inner.yields().into_iter().map(varies).collect()
+    }
+
     /// The tokens of the branches among `ops` that come from inside the nest.
     pub fn tokens(&self, ops: &[&Op]) -> impl Iterator<Item = Value> {
         let tokens = ops.iter().filter_map(|op| if let Op::If(branch) = op { Some(branch.token) } else { None });

@@ -5,7 +5,7 @@ use crate::{Element, Job, Operator, Partial};
 use warpfold_ir::graph::{Fold, Op, Value};
 use warpfold_ir::kernel::Access;
 use warpfold_ir::{BinaryOp, Scalar, ScalarType};
-use warpfold_kernel::Val;
+use warpfold_kernel::{Val, Variables};
 
 /// One step of one element's fold.
 pub struct Pair<'a, 'k> {
@@ -120,6 +120,18 @@ impl Product<'_> {
             best.ne(best) | best.bitcast(best.ty().unsigned()).eq(loser.bits())
         };
         self.extremes().into_iter().flatten().zip(total).map(doubt).fold(job.k.constant(false), |any, more| any | more)
+    }
+
+    /// Copies a field that is the same all along a register tile's row, or its column, from the first total there, as
+    /// the norms beside a dot product are. Nothing then needs the others, so they are never computed.
+    pub fn spread(&self, totals: &[&Variables], columns: usize) {
+        for (number, total) in totals.iter().enumerate().filter(|_| self.variation.as_flattened().contains(&false)) {
+            let (row, column) = (number - number % columns, number % columns);
+            let field = |(field, &[down, across]): (usize, &[bool; 2])| {
+                totals[if down { row } else { 0 } + if across { column } else { 0 }].get()[field]
+            };
+            total.set(&self.variation.iter().enumerate().map(field).collect::<Vec<_>>());
+        }
     }
 
     /// Runs the rest of each element, given its index and the total of its pairs. Several are an aligned pack.

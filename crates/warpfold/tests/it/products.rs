@@ -158,6 +158,19 @@ fn batches_take_transposed_operands_producers_and_consumers() {
 }
 
 #[test]
+fn totals_of_one_side_ride_along() {
+    let moments = |a: Matrix<i32>, b| {
+        each_pair(a, b, |pairs| {
+            let (x, y) = pairs.unzip();
+            ((x * y).sum(), (x * x).sum(), y.max())
+        })
+    };
+    let trial = Trial::on(shrunken(), moments);
+    agree(&trial, &LARGE[2..], |x| x);
+    trial.forced(&["product_ragged", "product_parts"], &["product", "product_parts"]);
+}
+
+#[test]
 fn a_reduction_may_have_several_axes() {
     let trial = Trial::on(shrunken(), |filters: Volume<i32>, image: Matrix<i32>| {
         let [count, height, width] = filters.shape();
