@@ -1,4 +1,4 @@
-//! Matrix products, in several semirings and spellings.
+//! Matrix products, in two semirings and many shapes.
 
 use super::{Workload, checksum};
 use crate::data::{centred, hash, uniform};
@@ -11,22 +11,11 @@ pub const WORKLOADS: &[Workload] = &[
 ];
 
 pub const PROBES: &[Workload] = &[
-    ("matmul_batched", |bench| {
-        batched(bench, bench.pick([15, 1531, 2039, 1409], [7, 1013, 1201, 1009], [3, 41, 37, 75]))
-    }),
-    ("matmul_small_batched", |bench| {
-        batched(bench, bench.pick([16384, 32, 32, 32], [1024, 32, 32, 32], [9, 32, 32, 32]))
-    }),
-    ("matmul_odd", |bench| probe(bench, sizes(bench, 2048).map(|size| size - 1), matmul, dot)),
-    ("matmul_1024", |bench| probe(bench, sizes(bench, 512).map(|size| size / 4), matmul, dot)),
-    ("matmul_deep", |bench| {
-        probe(bench, bench.pick([128, 1 << 20, 128], [64, 1 << 16, 64], [33, 2001, 35]), matmul, dot)
-    }),
-    ("matmul_thin", |bench| {
-        probe(bench, bench.pick([1 << 18, 512, 16], [1 << 14, 512, 16], [301, 67, 16]), matmul, dot)
-    }),
-    ("matmul_f64", |bench| probe(bench, sizes(bench, 1024), in_f64, dot)),
-    ("distances", |bench| probe(bench, sizes(bench, 1024), distances, |a, b| (a - b) * (a - b))),
+    ("matmul_batched", batched),
+    ("matmul_odd", |bench| probe(bench, sizes(bench, 2048).map(|size| size - 1))),
+    ("matmul_deep", |bench| probe(bench, bench.pick([128, 1 << 20, 128], [64, 1 << 16, 64], [33, 5001, 35]))),
+    ("matmul_thin", |bench| probe(bench, bench.pick([1 << 18, 512, 16], [1 << 14, 512, 16], [301, 67, 16]))),
+    ("matmul_shallow", |bench| probe(bench, bench.pick([8192, 3, 8192], [2048, 3, 2048], [131, 3, 203]))),
 ];
 
 fn matmul<T: Float>(a: Matrix<T>, b: Matrix<T>) -> Matrix<T> {
@@ -35,15 +24,6 @@ fn matmul<T: Float>(a: Matrix<T>, b: Matrix<T>) -> Matrix<T> {
 
 fn minplus(a: Matrix<f32>, b: Matrix<f32>) -> Matrix<f32> {
     Matrix::generate([a.shape()[0], b.shape()[1]], |[i, j]| (a.row(i) + b.column(j)).min())
-}
-
-fn in_f64(a: Matrix<f32>, b: Matrix<f32>) -> Matrix<f32> {
-    matmul(a.map(|x| x.cast::<f64>()), b.map(|x| x.cast::<f64>())).map(|x| x.cast::<f32>())
-}
-
-/// The squared distance from each row of `a` to each column of `b`.
-fn distances(a: Matrix<f32>, b: Matrix<f32>) -> Matrix<f32> {
-    Matrix::generate([a.shape()[0], b.shape()[1]], |[i, j]| (a.row(i) - b.column(j)).map(|d| d * d).sum())
 }
 
 /// Each matrix of `a`, rectified, times the transpose of its fellow in `b`, halved.
@@ -57,10 +37,6 @@ type Program = fn(Matrix<f32>, Matrix<f32>) -> Matrix<f32>;
 /// The rows, the length of each reduction, and the columns.
 fn sizes(bench: &Bench, on_cpu: usize) -> [usize; 3] {
     bench.pick([4096; 3], [on_cpu; 3], [131, 67, 203])
-}
-
-fn dot(a: f32, b: f32) -> f32 {
-    a * b
 }
 
 fn with_peer(bench: &Bench, [rows, len, columns]: [usize; 3], least: f32, program: Program) -> Outcome {
@@ -88,19 +64,20 @@ fn sampled<const D: usize>(
     checksum(result)
 }
 
-fn probe(bench: &Bench, [rows, len, columns]: [usize; 3], program: Program, term: fn(f32, f32) -> f32) -> Outcome {
+fn probe(bench: &Bench, [rows, len, columns]: [usize; 3]) -> Outcome {
     let (a, b) = (centred(rows * len, 1), centred(len * columns, 2));
+    let term = |at: usize, place: usize| a[at / columns * len + place] * b[place * columns + at % columns];
     bench.measure(
         |device| Ok((device.upload((&a, [rows, len]))?, device.upload((&b, [len, columns]))?)),
-        |device| device.compile(program),
+        |device| device.compile(matmul::<f32>),
         |product, (a, b)| product.run(a, b),
-        |result| {
-            sampled(result, len, |at, place| term(a[at / columns * len + place], b[place * columns + at % columns]))
-        },
+        |result| sampled(result, len, term),
     )
 }
 
-fn batched(bench: &Bench, [count, rows, len, columns]: [usize; 4]) -> Outcome {
+/// It has 96% of the pairs of `matmul` at the scale `full`, and as many at `cpu`.
+fn batched(bench: &Bench) -> Outcome {
+    let [count, rows, len, columns] = bench.pick([15, 1531, 2039, 1409], [7, 1013, 1201, 1009], [3, 41, 37, 75]);
     let (a, b) = (centred(count * rows * len, 1), centred(count * columns * len, 2));
     let term = |at: usize, place: usize| {
         let column = at / (rows * columns) * columns + at % columns;

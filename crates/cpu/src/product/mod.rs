@@ -38,12 +38,9 @@ struct Cut<'p, 'h> {
 }
 
 pub(crate) fn schedule(task: &Task, general: impl FnOnce() -> Result<(), Unsupported>) -> Result<(), Unsupported> {
-    let (host, tuning) = (task.host, task.tuning);
-    let Some(product) = Product::of(task.step, host) else { return general() };
-    let least_side = tuning.get("product.min_side", if product.reads_rows() { 10 } else { 4 });
-    let has_area = host.constant(tuning.get("product.min_area", 64)).le(product.sides[0] * product.sides[1]);
-    let pays = product.is_ready(host, [least_side; 2], tuning.get("cpu.product_min_len", 8)) & has_area;
-    host.branch(pays, || Cut::new(task, &product).schedule(task), general)
+    let Some(product) = Product::of(task.step, task.host) else { return general() };
+    let is_ready = product.is_ready(task.host, task.tuning, if product.reads_rows() { 10 } else { 4 }, 64);
+    task.host.branch(is_ready, || Cut::new(task, &product).schedule(task), general)
 }
 
 /// The rows of a register tile, and the vectors in each.

@@ -2,8 +2,9 @@
 //!
 //! The operands pass through shared memory a slab at a time, in two buffers: the next slab is on its way while this one
 //! is multiplied. The host picks among four sizes of tile, by an estimate of how long each would take, and cuts long
-//! reductions into parts if the tiles are too few.
+//! reductions into parts if the tiles are too few. A fold that is shorter than a slab has a version of its own.
 
+mod fold;
 mod shape;
 mod slab;
 mod tile;
@@ -26,8 +27,8 @@ struct Version<'p, 'h> {
 
 pub(crate) fn schedule(task: &Task, general: impl FnOnce() -> Result<(), Unsupported>) -> Result<(), Unsupported> {
     let (host, Some(product)) = (task.host, Product::of(task.step, task.host)) else { return general() };
-    let shapes = Shape::all(&product, task.tuning);
-    let in_tiles = || {
+    let (shapes, shallow) = Shape::all(&product, task.tuning);
+    let in_slabs = || {
         let versions = shapes.map(|shape| Version::new(task, &product, shape));
         let times = versions.each_ref().map(|version| version.time(task));
         let (mut best, mut least) = (host.constant(0i64), times[0]);
@@ -38,10 +39,11 @@ pub(crate) fn schedule(task: &Task, general: impl FnOnce() -> Result<(), Unsuppo
             host.branch(best.with(CompareOp::Eq, number), || version.schedule(task), || Ok(()))
         })
     };
-    let least_side = task.tuning.get("product.min_side", if product.reads_rows() { 10 } else { 4 });
-    let has_area = host.constant(task.tuning.get("product.min_area", 128)).le(product.sides[0] * product.sides[1]);
-    let depth = shapes.iter().map(|shape| shape.depth).max().unwrap_or(1);
-    host.branch(product.is_ready(host, [least_side; 2], depth as i64) & has_area, in_tiles, general)
+    let is_ready = product.is_ready(host, task.tuning, 4, 128);
+    let is_deep = host.constant(shallow.depth as i64).le(product.len);
+    let half_fills = |side: usize| host.constant(shallow.side(side) as i64 / 2).le(product.sides[side]);
+    let in_tiles = || host.branch(is_deep, in_slabs, || Version::new(task, &product, shallow).schedule(task));
+    host.branch(is_ready & is_deep.with(BinaryOp::Or, half_fills(0) & half_fills(1)), in_tiles, general)
 }
 
 impl<'p, 'h> Version<'p, 'h> {
@@ -72,15 +74,16 @@ impl<'p, 'h> Version<'p, 'h> {
     fn schedule(&self, task: &Task<'h>) -> Result<(), Unsupported> {
         let (host, Self { product, shape, parts, .. }) = (task.host, self);
         parts.allocate(host);
-        if shape.may_stick_out {
+        if shape.may_stick_out && !shape.is_shallow {
             self.launch(task, shape.name, false)?;
         } else {
-            let widths = product.factors.iter().flat_map(|factor| factor.widths(task.step, host));
+            let packed = product.factors.iter().filter(|_| !shape.may_stick_out);
+            let widths = packed.flat_map(|factor| factor.widths(task.step, host));
             let all = widths.fold(product.sides[1], |all, width| all.with(BinaryOp::Or, width));
             let ragged = || self.launch(task, &format!("{}_ragged", shape.name), false);
             host.branch((all & (shape::PACK as i64 - 1)).le(0), || self.launch(task, shape.name, true), ragged)?;
         }
-        host.branch(parts.count.le(1), || Ok(()), || self.fold_parts(task))
+        if shape.is_shallow { Ok(()) } else { host.branch(parts.count.le(1), || Ok(()), || self.fold_parts(task)) }
     }
 
     fn launch(&self, task: &Task<'h>, name: &str, is_aligned: bool) -> Result<(), Unsupported> {

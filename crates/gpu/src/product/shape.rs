@@ -30,18 +30,22 @@ pub(super) struct Shape {
     pub cost: i64,
     /// Whether a tile may be larger than the result. Otherwise one at an edge moves back, and overlaps its neighbour.
     pub may_stick_out: bool,
+    /// Whether it is for folds shorter than a slab, and for no others.
+    pub is_shallow: bool,
     /// How many neighbours of each side a thread holds together.
     pub group: [usize; 2],
 }
 
 impl Shape {
-    /// From the largest to the smallest.
-    pub fn all(product: &Product, tuning: &Tuning) -> [Self; 4] {
+    /// From the largest to the smallest; and the shallow one, whose slab is as deep as any.
+    pub fn all(product: &Product, tuning: &Tuning) -> ([Self; 4], Self) {
         let power = |name: &str, default: usize, most: usize| 1usize << tuning.count(name, default).min(most).ilog2();
         let operand_bytes =
             |each: [usize; 2]| (0..2).map(|side| each[side] * product.factors[side].bytes()).sum::<usize>();
-        let fits = |&each: &[usize; 2]| product.total_bytes(each) + operand_bytes(each) <= HELD_BYTES;
-        let [rows, columns] = [[8, 8], [8, 4], [4, 4], [4, 2]].into_iter().find(fits).unwrap_or([2, 2]);
+        let shares = |each: [usize; 2]| (product.total_bytes(each) + operand_bytes(each)).div_ceil(HELD_BYTES);
+        // Only the largest reads so little of shared memory that it is worth the registers of two threads.
+        let sizes = [([8, 8], 2), ([8, 4], 1), ([4, 4], 1), ([4, 2], 1)];
+        let [rows, columns] = sizes.into_iter().find(|size| shares(size.0) <= size.1).map_or([2, 2], |size| size.0);
         let (rows, columns) = (power("product.thread_rows", rows, 16), power("product.thread_columns", columns, 16));
         let depth = power("product.depth", (128 / product.operand_bytes()).clamp(4, 16), 32);
         let warps = (power("product.block", 256, 512) / WARP as usize).max(1);
@@ -52,17 +56,19 @@ impl Shape {
             let group = [0, 1].map(|side| each[side].min(PACK).min(16 / widest(side)));
             // Every thread has a part in filling a slab.
             let depth = depth.max(grid[0] / each[1]).max(grid[1] / each[0]);
-            let resident = (RESIDENT_WARPS / if fits(&each) { 1 } else { 2 }).div_ceil(warps) as u32;
+            let resident = (RESIDENT_WARPS / shares(each).min(2)).div_ceil(warps) as u32;
             let cost = tuning.count(cost_name, cost) as i64;
-            Self { name, grid, each, depth, resident, cost, may_stick_out, group }
+            Self { name, grid, each, depth, resident, cost, may_stick_out, is_shallow: false, group }
         };
         let few = rows.min(4);
-        [
+        let shapes = [
             shape("product", warps, [rows, columns], ("product.large_cost", 100), false),
             shape("product_small", warps.div_ceil(2), [few, columns], ("product.small_cost", 130), false),
             shape("product_tiny", warps.div_ceil(4), [few, columns.min(4)], ("product.tiny_cost", 200), true),
             shape("product_warp", 1, [few, columns.min(2)], ("product.warp_cost", 330), true),
-        ]
+        ];
+        let depth = shapes.iter().fold(depth, |depth, shape| shape.depth.max(depth));
+        (shapes, Self { name: "product_shallow", depth, may_stick_out: true, is_shallow: true, ..shapes[1] })
     }
 
     pub fn threads(self) -> usize {

@@ -26,7 +26,7 @@ pub(super) struct Slabs<'j, 'h, 'k> {
 
 /// Neighbours that a thread loads together.
 struct Run<'k> {
-    /// Each with its place within the slab.
+    /// Each with its step within the slab.
     elements: Vec<(Element<'k>, Val<'k>)>,
     /// Where the first lies in a buffer.
     slot: Val<'k>,
@@ -46,8 +46,11 @@ impl<'j, 'h, 'k> Slabs<'j, 'h, 'k> {
         let (len, depth, turns) = (shape.side(side), shape.depth, factor.runs_along_fold);
         let pitch = if turns { len + PACK } else { len };
         let [lines, width] = if turns { [len, depth] } else { [depth, len] };
-        let pack =
-            if is_aligned { factor.pack(task.step, 16).min(PACK).min(width).min(len * depth / threads) } else { 1 };
+        let pack = if is_aligned && !shape.may_stick_out {
+            factor.pack(task.step, 16).min(PACK).min(width).min(len * depth / threads)
+        } else {
+            1
+        };
         // Single loads are many. Those in one line differ by constants, so fewer lines need fewer registers for addresses.
         let abreast = if pack == 1 { RUN.max(threads / lines) } else { threads }.min(width / pack);
         let (line, along) = (id / abreast, id % abreast * pack);
@@ -66,8 +69,9 @@ impl<'j, 'h, 'k> Slabs<'j, 'h, 'k> {
             .step_by(threads / abreast)
             .flat_map(|line| (0..width).step_by(abreast * pack).map(move |along| (line, along)));
         let runs = starts.map(|(line, along)| run(line, along)).collect();
+        let buffers = if shape.is_shallow { 1 } else { 2 };
         let fields =
-            factor.types.iter().map(|&ty| job.k.shared(ty, Length::Fixed((2 * depth * pitch) as u32))).collect();
+            factor.types.iter().map(|&ty| job.k.shared(ty, Length::Fixed((buffers * depth * pitch) as u32))).collect();
         // Where a slab's arithmetic is long enough to hide its loads, narrow copies are slower than loads and stores.
         let least_copy = task.tuning.count("product.copy_bytes", if shape.may_stick_out { 4 } else { 16 }).max(4);
         Self { job, factor, fields, depth, pitch, runs, least_copy }
@@ -78,10 +82,10 @@ impl<'j, 'h, 'k> Slabs<'j, 'h, 'k> {
         (buffer * (self.depth * self.pitch)).cast(I64)
     }
 
-    /// Starts to fill `buffer` with the slab at `first`. What it gives is for [`Slabs::complete`].
-    pub fn fetch(&self, buffer: Val<'k>, first: Val<'k>) -> Vec<Fetched<'k>> {
+    /// Starts to fill `buffer` with a slab, whose steps are at `place`. What it gives is for [`Slabs::complete`].
+    pub fn fetch(&self, buffer: Val<'k>, place: &dyn Fn(Val<'k>) -> Val<'k>) -> Vec<Fetched<'k>> {
         let fetch = |run: &Run<'k>| {
-            let elements: Vec<_> = run.elements.iter().map(|(element, place)| (element, first + *place)).collect();
+            let elements: Vec<_> = run.elements.iter().map(|(element, step)| (element, place(*step))).collect();
             let mut fetched = self.factor.fetch(self.job, &elements);
             for (field, source) in self.fields.iter().zip(&mut fetched.sources) {
                 let is_whole = !self.factor.runs_along_fold || elements.len() == 1;

@@ -1,34 +1,37 @@
-//! The kernel of a product: one block's tile, from its first slab to its stores.
+//! The kernel of a product: where one block's tile lies, and its stores.
 //!
-//! Nothing is padded. A tile at an edge repeats elements that exist, and stores only its own. The last slab ends where
-//! the fold does, and its places that the slab before had too are skipped.
+//! Nothing is padded: a tile at an edge repeats elements that exist, and stores only its own.
 
-use super::{Version, shape::Shape, slab::Slabs};
+use super::{Version, fold::Folder, shape::Shape, slab::Slabs};
 use crate::{Task, Thread};
 use warpfold_ir::ScalarType::{I64, U32};
-use warpfold_ir::kernel::{Scope, Special};
+use warpfold_ir::kernel::Special;
 use warpfold_kernel::{Val, Variables};
-use warpfold_lower::{Job, Pair, Product};
+use warpfold_lower::{Job, Product};
 
 /// Roughly the most operations that a loop is unrolled to.
-const UNROLLED_COST: usize = 2048;
+pub(super) const UNROLLED_COST: usize = 2048;
 
-struct Tile<'j, 'h, 'k> {
-    job: &'j Job<'h, 'k>,
-    product: &'j Product<'h>,
-    shape: Shape,
+pub(super) struct Tile<'j, 'h, 'k> {
+    pub job: &'j Job<'h, 'k>,
+    pub product: &'j Product<'h>,
+    pub shape: Shape,
     /// The first index that this block stores, and the first that it computes.
     owned: Vec<Val<'k>>,
     origin: Vec<Val<'k>>,
     /// The thread's first row and column within the tile, as `u32`s.
-    first: [Val<'k>; 2],
+    pub first: [Val<'k>; 2],
 }
 
 /// Something for each element of each row that a thread holds.
-type Rows<T> = Vec<Vec<T>>;
+pub(super) type Rows<T> = Vec<Vec<T>>;
 
 pub(super) fn multiply<'h>(task: &Task, version: &Version<'_, 'h>, job: &Job<'h, '_>, is_aligned: bool) {
-    let (k, &Version { product, shape, ref cells, ref parts }) = (job.k, version);
+    let (k, &Version { product, mut shape, ref cells, ref parts }) = (job.k, version);
+    if shape.is_shallow && !is_aligned {
+        // Stores are most of the work, so neighbouring lanes make neighbouring ones.
+        shape.group[1] = 1;
+    }
     product.assume(job);
     let (part, number) = job.divisor(cells.count).div_rem(k.special(Special::Block, I64));
     let tile = Tile::new(job, product, shape, cells.origin(job, number));
@@ -39,12 +42,17 @@ pub(super) fn multiply<'h>(task: &Task, version: &Version<'_, 'h>, job: &Job<'h,
             index
         })
     });
-    let totals = tile.fold(&slabs, parts.places(job, part));
+    let folder = Folder { tile: &tile, slabs };
+    let totals = match shape.is_shallow {
+        true => folder.fold_one_slab(job.scalar(product.len)),
+        false => folder.fold(parts.places(job, part)),
+    };
+    product.spread(&totals.iter().flatten().collect::<Vec<_>>(), shape.each[1]);
     let keep =
         |pack: Vec<(_, Vec<_>)>| pack.into_iter().for_each(|(index, total)| parts.keep(job, part, index, &total));
     let pack = if is_aligned { shape.group[1] } else { 1 };
     k.branch(
-        parts.are_several(job),
+        k.constant(!shape.is_shallow) & parts.are_several(job),
         || tile.each_total(&totals, pack, UNROLLED_COST, keep),
         || tile.each_total(&totals, pack, 8 + product.finishing_cost(), |pack| product.finish(job, pack)),
     );
@@ -60,12 +68,12 @@ impl<'j, 'h, 'k> Tile<'j, 'h, 'k> {
     }
 
     /// The index on one side's axis that lies so far into the tile.
-    fn along(&self, side: usize, at: Val<'k>) -> Val<'k> {
+    pub fn along(&self, side: usize, at: Val<'k>) -> Val<'k> {
         self.origin[self.product.factors[side].axis] + at.cast(I64)
     }
 
     /// The nearest that exists.
-    fn within(&self, side: usize, at: Val<'k>) -> Val<'k> {
+    pub fn within(&self, side: usize, at: Val<'k>) -> Val<'k> {
         if self.shape.may_stick_out { at.min(self.job.scalar(self.product.sides[side]) - 1) } else { at }
     }
 
@@ -76,82 +84,10 @@ impl<'j, 'h, 'k> Tile<'j, 'h, 'k> {
         }
     }
 
-    fn index(&self, at: [Val<'k>; 2]) -> Vec<Val<'k>> {
+    pub fn index(&self, at: [Val<'k>; 2]) -> Vec<Val<'k>> {
         let mut index = self.origin.clone();
         self.product.factors.iter().zip(at).for_each(|(factor, at)| index[factor.axis] = at);
         index
-    }
-
-    /// The totals of the pairs at `start..end`, which are at least a slab.
-    fn fold(&self, slabs: &[Slabs<'_, 'h, 'k>; 2], [start, end]: [Val<'k>; 2]) -> Rows<Variables<'k>> {
-        let (&Self { job, product, shape, .. }, k) = (self, self.job.k);
-        let fill = |buffer: Val<'k>, first: Val<'k>, meanwhile: &dyn Fn()| {
-            let fetched = slabs.each_ref().map(|slabs| slabs.fetch(buffer, first));
-            meanwhile();
-            slabs.iter().zip(&fetched).for_each(|(slabs, fetched)| slabs.complete(buffer, fetched));
-            k.await_copies();
-            k.barrier(Scope::Block);
-        };
-        let (zero, depth, neutral) = (k.int(U32, 0), k.int(U32, shape.depth as u64), product.neutral(job));
-        fill(zero, start, &|| ());
-        let blank = neutral.clone().unwrap_or_else(|| k.zeros(&product.total_types()));
-        let row = |_| (0..shape.each[1]).map(|_| k.variables(&blank)).collect();
-        let totals: Rows<_> = (0..shape.each[0]).map(row).collect();
-        if neutral.is_none() {
-            self.each_pair(slabs, [zero, zero, start], &totals, |pair, _| product.begin(job, pair, k.constant(true)));
-        }
-        let (buffer, last) = (k.variables(&[zero]), end - shape.depth);
-        let advance = |step: Val<'k>, first: Val<'k>| {
-            self.each_pair(slabs, [buffer.get()[0], step, first], &totals, |pair, total| {
-                product.advance(job, pair, total)
-            })
-        };
-        let unroll = (UNROLLED_COST / (shape.each[0] * shape.each[1] * product.cost())).clamp(1, shape.depth);
-        k.for_unrolled(start, last + 1, shape.depth, 1, |first| {
-            let other = buffer.get()[0] ^ 1;
-            fill(other, (first + shape.depth).min(last), &|| {
-                k.for_unrolled(0, depth, 1, 1 << unroll.ilog2(), |step| {
-                    k.when(k.constant(neutral.is_some()) | step.gt(0) | first.gt(start), || advance(step, first));
-                });
-            });
-            buffer.set(&[other]);
-        });
-        let left = ((end - start) & (shape.depth - 1)).cast(U32);
-        k.for_unrolled(depth - left, depth, 1, 1, |step| advance(step, last));
-        product.spread(&totals.iter().flatten().collect::<Vec<_>>(), shape.each[1]);
-        totals
-    }
-
-    /// Gives each total what `update` makes of it and its pair, at one step of the slab that starts at `first`.
-    fn each_pair(
-        &self,
-        slabs: &[Slabs<'_, 'h, 'k>; 2],
-        [buffer, step, first]: [Val<'k>; 3],
-        totals: &Rows<Variables<'k>>,
-        update: impl Fn(&Pair<'_, 'k>, &[Val<'k>]) -> Vec<Val<'k>>,
-    ) {
-        let (shape, place) = (self.shape, first + step.cast(I64));
-        let [left, right] = [0, 1].map(|side| {
-            let starts = (0..shape.each[side]).step_by(shape.group[side]);
-            let group = |number| {
-                slabs[side].read(
-                    buffer,
-                    step,
-                    self.first[side].cast(I64) + shape.offset(side, number),
-                    shape.group[side],
-                )
-            };
-            let at = |number| self.within(side, self.along(side, self.first[side]) + shape.offset(side, number));
-            starts.flat_map(group).enumerate().map(|(number, operand)| (at(number), operand)).collect::<Vec<_>>()
-        });
-        for (row, (down, left)) in left.iter().enumerate() {
-            // Going back and forth, each pair shares an operand with the one before, which spares a read of a register.
-            for column in (0..right.len()).map(|number| if row % 2 == 0 { number } else { right.len() - 1 - number }) {
-                let ((across, right), total) = (&right[column], &totals[row][column]);
-                let pair = Pair { index: &self.index([*down, *across]), place, operands: [left, right] };
-                total.set(&update(&pair, &total.get()));
-            }
-        }
     }
 
     /// Shows `visit` the block's own elements, `pack` at a time, each as its index and its total. One takes it `cost`.

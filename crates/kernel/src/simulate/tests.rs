@@ -1,5 +1,6 @@
 //! Small kernels with known answers, and the same kernels with a fault planted.
 
+mod copies;
 mod faults;
 mod patterns;
 mod values;

@@ -17,10 +17,9 @@ pub use total::Pair;
 use crate::{Element, Job, sequential::room_for, shape::on_host};
 use proviso::Proviso;
 use survey::Survey;
-use warpfold_ir::MAX_ELEMENTS;
 use warpfold_ir::graph::{Block, Carried, Fold, Op, Repeat, Value};
 use warpfold_kernel::Val;
-use warpfold_plan::{Host, HostVal, Input, Step};
+use warpfold_plan::{Host, HostVal, Input, Step, Tuning};
 
 /// The most that a pair's operands, or a total, may take: wider ones leave no registers for a tile.
 const MAX_BYTES: usize = 64;
@@ -128,12 +127,14 @@ impl<'h> Product<'h> {
         (widest <= MAX_BYTES && product.cost() <= MAX_COST).then_some(product)
     }
 
-    /// Whether tiles may run: they need at least these `sides` and this `len`, and take some checks as passed.
-    pub fn is_ready(&self, host: &'h Host, sides: [i64; 2], len: i64) -> HostVal<'h> {
-        let sizes = [self.sides[0], self.sides[1], self.len, host.value(self.step.size)];
-        let fits = |(size, least): (HostVal<'h>, i64)| host.constant(least.max(1)).le(size) & size.le(MAX_ELEMENTS);
-        let fitting = sizes.into_iter().zip([sides[0], sides[1], len, 1]).map(fits);
-        fitting.fold(self.proviso.holds(self.step, host), |all, more| all & more)
+    /// Whether tiles are to run: they take some checks as passed, and by default need a result of this `side` and `area`.
+    pub fn is_ready(&self, host: &'h Host, tuning: &Tuning, side: usize, area: usize) -> HostVal<'h> {
+        let reaches = |size, name: &str, least: usize| host.constant(tuning.count(name, least) as i64).le(size);
+        let [rows, columns] = self.sides;
+        let is_large = reaches(rows.min(columns), "product.min_side", side)
+            & reaches(rows * columns, "product.min_area", area)
+            & reaches(self.len, "product.min_len", 2);
+        host.constant(1i64).le(host.value(self.step.size)) & is_large & self.proviso.holds(self.step, host)
     }
 
     /// Whether both sides lie along the fold, so that reductions that are not tiled read memory well too.

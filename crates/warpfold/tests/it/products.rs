@@ -20,7 +20,7 @@ const SHRUNKEN: &[(&str, i64)] = &[
     ("product.part_len", 8),
     ("product.min_side", 2),
     ("product.min_area", 4),
-    ("cpu.product_min_len", 1),
+    ("product.min_len", 1),
     ("cpu.product_rows", 2),
     ("cpu.product_vectors", 1),
     ("cpu.product_depth", 9),
@@ -70,8 +70,10 @@ fn agree<T: Element, U: Element + PartialEq + std::fmt::Debug>(
 fn every_tile_multiplies_at_every_edge() {
     let trial = Trial::on(shrunken(), matmul::<f32>);
     let smaller = [[16, 8, 36], [19, 9, 65], [31, 20, 32], [2, 4, 2], [15, 7, 70], [40, 17, 5]];
+    let shallow = [[8, 1, 16], [19, 3, 36], [17, 2, 45]];
     let untiled = [[0, 5, 3], [3, 5, 0], [4, 0, 4], [5, 3, 5], [9, 9, 1]];
-    agree(&trial, &[&LARGE[..], &smaller, &untiled].concat(), |x| x as f32);
+    agree(&trial, &[&LARGE[..], &smaller, &shallow, &untiled].concat(), |x| x as f32);
+    trial.forced(&["product_shallow", "product_shallow_ragged"], &[]);
     let tiles = ["product", "product_ragged", "product_small", "product_small_ragged", "product_tiny", "product_parts"];
     trial.forced(&tiles, &["product", "product_parts"]);
 }
