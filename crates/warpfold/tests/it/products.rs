@@ -189,6 +189,16 @@ fn a_reduction_may_have_several_axes() {
 }
 
 #[test]
+fn operands_may_branch_and_consumers_loop() {
+    let trial = Trial::on(shrunken(), |a: Matrix<f16>, b: Matrix<f16>| {
+        let totals = matmul(a.concat(a.reverse_axis(1)), b.rotate(3)).map(|total| total.cast::<i32>());
+        totals.map(|total| while_loop(total, |left| left.gt(9), |left| left / 3))
+    });
+    agree(&trial, &[[17, 12, 36]], |x| f16::from_f32(x as f32));
+    trial.forced(&["product"], &["product"]);
+}
+
+#[test]
 fn a_loop_is_tiled_but_keeps_its_order() {
     let trial = Trial::on(shrunken(), |a: Matrix<i32>, b: Matrix<i32>| {
         Matrix::generate([a.shape()[0], b.shape()[1]], |[i, j]| {
