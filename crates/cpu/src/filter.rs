@@ -1,17 +1,16 @@
 //! Filters in one pass over memory. A thread packs what it keeps of a chunk into scratch space that stays in its cache,
-//! waits its turn to pass the count on, and copies the scratch out.
+//! waits its turn to pass the count on, and copies the scratch out. A scan of what is kept works on the scratch.
 //!
 //! A vector is packed by one permutation, which a table gives for each pattern of flags.
 
-use crate::Task;
-use crate::scan::pass_carry;
 use crate::walk::{Span, Visit, Walker};
+use crate::{Task, carry::Carry, scan::Scanner, tally::Tally};
 use warpfold_ir::ScalarType::{I64, U32};
 use warpfold_ir::UnaryOp;
 use warpfold_ir::graph::Value;
 use warpfold_ir::kernel::{Access, Length, Special};
-use warpfold_kernel::Array;
-use warpfold_lower::{Partial, PartialBuffers};
+use warpfold_kernel::{Array, Val};
+use warpfold_lower::Kept;
 use warpfold_plan::Unsupported;
 
 const SCRATCH_BYTES: usize = 128 << 10;
@@ -23,46 +22,75 @@ pub(crate) fn schedule(task: &Task, keep: Value) -> Result<(), Unsupported> {
 }
 
 fn version(task: &Task, keep: Value, access: Access) -> Result<(), Unsupported> {
-    let (stores, carry) = (&task.step.nest.stores, PartialBuffers::declare(task.step, task.host));
-    let types: Vec<_> = stores.iter().map(|store| task.step.types.element(store.value)).collect();
-    let bytes: usize = types.iter().map(|ty| ty.size()).sum();
-    let chunk = task.tuning.count("cpu.chunk", SCRATCH_BYTES / bytes).min(1 << 20).next_multiple_of(64);
+    let (step, kept, carry) = (task.step, Kept::of(task.step.nest), Carry::new(task));
+    let prefix_types = kept.prefixes.iter().map(|prefix| step.types.element(prefix.1));
+    let types: Vec<_> = kept.types(step).into_iter().chain(prefix_types).collect();
+    let bytes: usize = types.iter().map(|ty| ty.size()).chain(step.item_sizes().skip(1)).sum();
+    let chunk = task.tuning.count("cpu.chunk", SCRATCH_BYTES / bytes.max(1)).min(1 << 20).next_multiple_of(64);
     let kernel = task.kernel_within("filter", MAX_LANES, |walker| {
-        let (k, job, operator, table) = (walker.k, walker.job, walker.job.operator(), permutations(walker));
+        let (k, job, table) = (walker.k, walker.job, permutations(walker));
         let scratch: Vec<_> = types.iter().map(|&ty| k.shared(ty, Length::Fixed((chunk + MAX_LANES) as u32))).collect();
-        k.when(job.size.eq(0), || operator.store_total(&operator.initial()));
+        let (fields, prefixes) = scratch.split_at(kept.fields.len());
+        let scanner = kept.operator(job).map(|operator| Scanner::new(walker, operator, chunk));
+        Carry::start(job);
         walker.chunks(job.size.like(chunk), |number, span| {
-            let count = k.variables(&[number.like(0)]);
+            let (count, side) = (k.variables(&[number.like(0)]), job.side_operator().map(|side| Tally::new(side, 1)));
             walker.walk(&job.nest.body, span, 1, |visit| {
-                let is_vector = matches!(visit, Visit::Vectors(_));
-                job.run(&job.nest.body, &visit.elements()[0]);
-                let (mut values, mut place) =
-                    (stores.iter().map(|store| job.get(store.value)).collect::<Vec<_>>(), count.get()[0]);
-                let mut kept = job.get(keep).cast(U32);
-                if is_vector {
-                    let flags = k.ballot(job.get(keep), U32);
-                    values = k.shuffle_from(&values, table.load(flags) >> (walker.lane.cast(U32) * 4));
-                    (kept, place) = (flags.apply(UnaryOp::CountOnes), place + k.special(Special::Thread, I64));
-                }
-                // What is not kept lands past the end, where the next write covers it.
-                scratch.iter().zip(values).for_each(|(field, value)| field.store(place, value));
-                count.set(&[count.get()[0] + kept.cast(I64)]);
+                job.run(&job.nest.body, visit.first());
+                side.iter().for_each(|side| side.add_item(&visit, 0));
+                let values = fields.iter().copied().zip(job.get_all(&kept.fields));
+                count.set(&[pack(walker, table, &visit, job.get(keep), values, count.get()[0])]);
             });
-            let place = pass_carry(walker, number, span, &Partial::of(count.get()), &operator.global(&carry)).values[0];
-            let (end, aligned) = (count.get()[0], (-place & (walker.lanes - 1)).min(count.get()[0]));
-            for (start, end, access) in [(place.like(0), aligned, Access::Plain), (aligned, end, access)] {
+            let packed = Span { start: number.like(0), end: count.get()[0] };
+            let total = scanner.as_ref().map(|scanner| {
+                scanner.scan(packed, |group, take| {
+                    let item = |offset| kept.item(job, |field| fields[field].load(offset));
+                    walker.walk_positions(group, |visit| take(&visit, item(visit.first().position)));
+                })
+            });
+            let (total, side) = (Kept::counted(packed.end, total), side.as_ref().map(|side| side.total(walker)));
+            let (place, prefix) = Kept::uncounted(&carry.pass(walker, (number, span), total, side));
+            if let Some(scanner) = &scanner {
+                scanner.apply(packed, prefix, |group, prefix_at| {
+                    walker.positions(group, |offset| {
+                        let prefix = prefix_at(offset);
+                        prefixes.iter().zip(&kept.prefixes).for_each(|(array, own)| array.store(offset, prefix[own.0]));
+                    });
+                });
+            }
+            let aligned = (-place & (walker.lanes - 1)).min(packed.end);
+            for (start, end, access) in [(packed.start, aligned, Access::Plain), (aligned, packed.end, access)] {
                 walker.positions(Span { start, end }, |offset| {
-                    for (store, field) in stores.iter().zip(&scratch) {
-                        job.output(store.result).store_pack(place + offset, &[field.load(offset)], access);
-                    }
+                    let sunk = fields[..kept.sunk.len()].iter().chain(prefixes);
+                    kept.sink(job, place + offset, &sunk.map(|array| array.load(offset)).collect::<Vec<_>>(), access);
                 });
             }
         });
     })?;
-    carry.allocate(task.host, task.host.constant(1i64));
     let grid = task.size.div_ceil(chunk as i64).min(kernel.resident).max(1);
     kernel.launch(grid);
     Ok(())
+}
+
+/// Appends the `values` of the lanes that `keep` to their arrays, which hold `count`, and gives the new count.
+fn pack<'k>(
+    walker: &Walker<'_, '_, 'k>,
+    table: Array<'k>,
+    visit: &Visit<'k>,
+    keep: Val<'k>,
+    values: impl Iterator<Item = (Array<'k>, Val<'k>)>,
+    count: Val<'k>,
+) -> Val<'k> {
+    let (k, (arrays, mut values)): (_, (Vec<_>, Vec<_>)) = (walker.k, values.unzip());
+    let (mut kept, mut place) = (keep.cast(U32), count);
+    if matches!(visit, Visit::Vectors(_)) {
+        let flags = k.ballot(keep, U32);
+        values = k.shuffle_from(&values, table.load(flags) >> (walker.lane.cast(U32) * 4));
+        (kept, place) = (flags.apply(UnaryOp::CountOnes), place + k.special(Special::Thread, I64));
+    }
+    // What is not kept lands past the end, where the next write covers it.
+    arrays.iter().zip(values).for_each(|(array, value)| array.store(place, value));
+    count + kept.cast(I64)
 }
 
 /// For each pattern of flags, the lanes whose flags are set, from the lowest bits up.

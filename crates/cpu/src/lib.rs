@@ -4,6 +4,7 @@
 //! it depends only on the size, never on timing.
 //! This crate is internal to `warpfold` and has no stable API.
 
+mod carry;
 mod filter;
 mod lines;
 mod map;
@@ -15,13 +16,14 @@ mod scan;
 mod scatter;
 mod segments;
 mod sort;
+mod tally;
 mod walk;
 
 use walk::Walker;
 use warpfold_ir::graph::{Op, Thresholds};
 use warpfold_ir::kernel::{Access, BlockShape};
 use warpfold_kernel::c;
-use warpfold_lower::{Draft, Lines, Ready, Segments, Style, Traits, make_room};
+use warpfold_lower::{Draft, Lines, Ready, Segments, Style, Traits, make_room, take_apart};
 use warpfold_plan::{Host, HostVal, Step, Target, Tuning, Unsupported, Work};
 
 pub struct Cpu {
@@ -44,6 +46,7 @@ impl Target for Cpu {
             Work::Reduce(fold) => reduce::schedule(&task, fold),
             Work::Scan => scan::schedule(&task),
             Work::Scatter(scatter) => scatter::schedule(&task, scatter),
+            Work::Histograms => scatter::together(&task, || take_apart(step, host, self)),
             Work::Sequential => task.run_alone(),
             Work::Visit => map::by_chunks(&task, Access::Plain),
             Work::Sort(keys) => sort::schedule(&task, keys),
@@ -56,6 +59,10 @@ impl Target for Cpu {
 
     fn thresholds(&self) -> Thresholds {
         self.tuning.thresholds(i64::MAX, 16, 1 << 22)
+    }
+
+    fn tuning(&self) -> &Tuning {
+        &self.tuning
     }
 }
 

@@ -38,6 +38,7 @@ impl<'k> Row<'k> {
 }
 
 /// What one step of a walk visits.
+#[derive(Clone)]
 pub(crate) enum Visit<'k> {
     /// A vector of neighbours from each part.
     Vectors(Vec<Element<'k>>),
@@ -46,6 +47,13 @@ pub(crate) enum Visit<'k> {
 }
 
 impl<'k> Visit<'k> {
+    pub fn first(&self) -> &Element<'k> {
+        match self {
+            Self::Vectors(elements) => &elements[0],
+            Self::Single(element) => element,
+        }
+    }
+
     pub fn elements(self) -> Vec<Element<'k>> {
         match self {
             Self::Vectors(elements) => elements,
@@ -161,13 +169,12 @@ impl<'j, 'h, 'k> Walker<'j, 'h, 'k> {
 
     /// Visits a range of some other array than the nest's, a vector at a time.
     pub fn positions(&self, span: Span<'k>, visit: impl Fn(Val<'k>)) {
-        self.line(
-            span,
-            1,
-            &[],
-            |position| Element { position, index: vec![], given: vec![] },
-            |step| visit(step.elements()[0].position),
-        );
+        self.walk_positions(span, |step| visit(step.first().position));
+    }
+
+    /// The same, for a caller that must tell vectors from single elements.
+    pub fn walk_positions(&self, span: Span<'k>, visit: impl Fn(Visit<'k>)) {
+        self.line(span, 1, &[], |position| Element { position, index: vec![], given: vec![] }, visit);
     }
 
     /// Asks for what lies some way past `position`, in an array that is read in order.

@@ -20,7 +20,7 @@ use warpfold_ir::ScalarType::U32;
 use warpfold_ir::graph::Thresholds;
 use warpfold_ir::kernel::{BlockShape, Special, WARP};
 use warpfold_kernel::{Builder, Val};
-use warpfold_lower::{Draft, Job, Lines, Ready, Segments, Style, make_room};
+use warpfold_lower::{Draft, Job, Lines, Ready, Segments, Style, make_room, take_apart};
 use warpfold_plan::occupancy::Limits;
 use warpfold_plan::{Host, HostVal, Step, Target, Tuning, Unsupported, Work};
 
@@ -42,6 +42,7 @@ impl Target for Gpu {
             Work::Reduce(fold) => reduce::schedule(&task, fold),
             Work::Scan => scan::schedule(&task),
             Work::Scatter(scatter) => scatter::schedule(&task, scatter),
+            Work::Histograms => scatter::together(&task, || take_apart(step, host, self)),
             Work::Sequential => task.run_alone(),
             Work::Visit => map::visit(&task),
             Work::Sort(keys) => sort::schedule(&task, keys),
@@ -54,6 +55,10 @@ impl Target for Gpu {
 
     fn thresholds(&self) -> Thresholds {
         self.tuning.thresholds(self.tuning.get("rows.longest", 32768), self.limits.multiprocessors.into(), 1 << 21)
+    }
+
+    fn tuning(&self) -> &Tuning {
+        &self.tuning
     }
 }
 

@@ -10,7 +10,7 @@ use crate::{Task, Thread};
 use warpfold_ir::BinaryOp;
 use warpfold_ir::ScalarType::{Bool, I64, U32};
 use warpfold_ir::graph::Fold;
-use warpfold_ir::kernel::{Length, Scope, Special, WARP};
+use warpfold_ir::kernel::{Access, Length, Scope, Special, WARP};
 use warpfold_kernel::Val;
 use warpfold_lower::{Element, Job, Partial, PartialArrays, PartialBuffers, Traits};
 use warpfold_plan::Unsupported;
@@ -62,7 +62,9 @@ fn by_positions(task: &Task, fold: &Fold) -> Result<(), Unsupported> {
 }
 
 fn fold_elements<'k>(job: &Job<'_, 'k>, packs: &[Vec<Element<'k>>]) -> Partial<'k> {
-    job.operator().total(packs.iter().flatten().map(|element| Partial::of(job.item(element))))
+    let (operator, mut total) = (job.operator(), None);
+    job.store(packs, Access::Plain, || total = Some(operator.total(total.take().into_iter().chain([operator.item()]))));
+    total.expect("a pack has an element")
 }
 
 /// Gives lane 0 the total of whatever its warp meets in `walk`.
@@ -132,7 +134,13 @@ fn fold_block<'k>(job: &Job<'_, 'k>, thread: Thread<'k>, of_warp: &Partial<'k>, 
     });
 }
 
-fn fold_grid<'k>(job: &Job<'_, 'k>, thread: Thread<'k>, of_warp: &Partial<'k>, partials: &PartialArrays<'k>) {
+/// Folds the totals that lane 0 of each warp of the grid holds, and stores the result.
+pub(crate) fn fold_grid<'k>(
+    job: &Job<'_, 'k>,
+    thread: Thread<'k>,
+    of_warp: &Partial<'k>,
+    partials: &PartialArrays<'k>,
+) {
     let (k, operator) = (job.k, job.operator());
     let (block, blocks, must_gather) =
         (k.special(Special::Block, U32), k.special(Special::GridSize, U32), k.shared(Bool, Length::Fixed(1)));

@@ -46,6 +46,10 @@ impl<'h, 'k> Job<'h, 'k> {
     pub fn operator(&self) -> Operator<'_, 'h, 'k> {
         Operator::new(self, self.nest.fold.as_ref().expect("the nest folds"))
     }
+
+    pub fn side_operator(&self) -> Option<Operator<'_, 'h, 'k>> {
+        self.nest.side.as_ref().map(|side| Operator::new(self, side))
+    }
 }
 
 #[derive(Clone)]
@@ -65,6 +69,11 @@ impl<'j, 'h, 'k> Operator<'j, 'h, 'k> {
 
     pub fn commutes(&self) -> bool {
         self.fold.combiner.may_reorder()
+    }
+
+    /// The item of the element whose body was lowered last.
+    pub fn item(&self) -> Partial<'k> {
+        Partial::of(self.job.get_all(&self.fold.items))
     }
 
     pub fn types(&self) -> Vec<ScalarType> {
@@ -213,6 +222,11 @@ impl<'k> Accumulator<'_, '_, 'k> {
         self.values.set(&partial.values);
     }
 
+    /// Combines in the item of the element whose body was lowered last.
+    pub fn add_item(&self) {
+        self.add(self.operator.item());
+    }
+
     /// Combines `later` in on the right, and gives the new total.
     pub fn add(&self, later: Partial<'k>) -> Partial<'k> {
         let total = self.operator.combine(&self.get(), &later);
@@ -258,7 +272,7 @@ impl PartialBuffers {
         Self::of(step.nest.fold.as_ref().expect("the nest folds"), step, host)
     }
 
-    pub(crate) fn of(fold: &Fold, step: &Step, host: &Host) -> Self {
+    pub fn of(fold: &Fold, step: &Step, host: &Host) -> Self {
         let present = fold.combiner.fieldwise().is_none().then(|| host.declare(ScalarType::Bool));
         Self { present, values: fold.items.iter().map(|&item| host.declare(step.types.element(item))).collect() }
     }

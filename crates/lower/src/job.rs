@@ -223,11 +223,25 @@ impl<'h, 'k> Job<'h, 'k> {
     /// Runs the sink block and its sinks for packs of neighbours. All loads come before the first store.
     /// Only plain scatters are performed: the others need a skeleton of their own.
     pub fn sink(&self, packs: &[Vec<Element<'k>>], access: Access) {
-        let (stores, mut scattered) = (&self.nest.stores, Vec::new());
+        let mut scattered = Vec::new();
+        self.store(packs, access, || {
+            scattered.extend(self.nest.scatters.iter().map(|scatter| (scatter, self.update(scatter))))
+        });
+        for (scatter, update) in scattered {
+            assert!(scatter.is_plain(), "only a plain scatter rides on another skeleton");
+            self.k.when(update.wanted, || {
+                self.output(scatter.results[0]).store_relaxed(update.position, update.values[0])
+            });
+        }
+    }
+
+    /// The same without the scatters. `take` may get the values of each element, as soon as it is lowered.
+    pub fn store(&self, packs: &[Vec<Element<'k>>], access: Access, mut take: impl FnMut()) {
+        let stores = &self.nest.stores;
         let mut compute = |element: &Element<'k>| {
             self.run(self.nest.sink_block(), element);
             self.finish_stacks(self.nest);
-            scattered.extend(self.nest.scatters.iter().map(|scatter| (scatter, self.update(scatter))));
+            take();
             let position = |index: &[Value]| {
                 if index == self.nest.index { element.position } else { self.position_of(&self.nest.extents, index) }
             };
@@ -242,12 +256,6 @@ impl<'h, 'k> Job<'h, 'k> {
             for (&position, values) in positions.iter().zip(values.chunks(together)) {
                 self.output(store.result).store_pack(position, values, access);
             }
-        }
-        for (scatter, update) in scattered {
-            assert!(scatter.is_plain(), "only a plain scatter rides on another skeleton");
-            self.k.when(update.wanted, || {
-                self.output(scatter.results[0]).store_relaxed(update.position, update.values[0])
-            });
         }
     }
 }

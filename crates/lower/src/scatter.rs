@@ -1,10 +1,10 @@
 //! What every scatter skeleton needs: where an element goes, and what happens when it meets another.
 
 use crate::Job;
-use warpfold_ir::graph::Scatter;
+use warpfold_ir::graph::{Nest, Scatter};
 use warpfold_ir::{BinaryOp, Scalar, ScalarType};
 use warpfold_kernel::{Array, Val};
-use warpfold_plan::{Input, Step};
+use warpfold_plan::{Host, Input, Step, Target, Unsupported};
 
 /// One element on its way to a destination.
 pub struct Update<'k> {
@@ -37,6 +37,16 @@ pub fn private_fields(step: &Step, scatter: &Scatter) -> Option<Vec<PrivateField
         Some(PrivateField { op, identity: op.identity(ty)? })
     };
     scatter.combiner.as_ref()?.fieldwise()?.into_iter().zip(&scatter.values).map(field).collect()
+}
+
+/// Has `target` run each scatter of a step in a pass of its own, and whatever else it does in another.
+pub fn take_apart(step: &Step, host: &Host, target: &dyn Target) -> Result<(), Unsupported> {
+    let rest = Nest { scatters: Vec::new(), ..step.nest.clone() };
+    let alone =
+        |scatter: &Scatter| Nest { scatters: vec![scatter.clone()], fold: None, stores: vec![], ..rest.clone() };
+    let parts = step.nest.scatters.iter().map(alone).chain([rest.clone()]);
+    let mut parts = parts.filter(|part| part.fold.is_some() || part.makes_arrays());
+    parts.try_for_each(|part| target.schedule(&step.with_nest(&part), host))
 }
 
 impl<'k> Job<'_, 'k> {

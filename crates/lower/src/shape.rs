@@ -59,7 +59,7 @@ impl Traits {
             });
         }
         if block.token == nest.body.token {
-            nest.fold.iter().flat_map(|fold| &fold.items).for_each(&mut see);
+            nest.folds().flat_map(|fold| &fold.items).for_each(&mut see);
             if let Flow::Sort { keys } = &nest.flow {
                 keys.iter().for_each(&mut see);
             }

@@ -28,7 +28,7 @@ fn list(ops: &mut Vec<Op>, sizes: &mut Sizes, outermost: bool) {
             op = Op::Nest(Box::new(merge(*scan, *reader)));
         }
         pinned.extend(read);
-        if matches!(&op, Op::Nest(nest) if nest.scan().is_some() || reduces_each(nest)) {
+        if matches!(&op, Op::Nest(nest) if nest.scan().is_some() && nest.flow == Flow::Parallel || reduces_each(nest)) {
             scans.extend(op.results().into_iter().map(|result| (result, out.len())));
         }
         if outermost {

@@ -4,7 +4,7 @@
 //! something to visit, so no error is invented. One that holds a branch's token stays in the branch, unless it is a
 //! nest that cannot go wrong.
 
-use warpfold_ir::graph::{Graph, Op, Part, Repeat, Types, Value};
+use warpfold_ir::graph::{Flow, Graph, Op, Part, Repeat, Types, Value};
 use warpfold_ir::{BinaryOp, CompareOp, ScalarOp, ScalarType};
 
 pub(crate) fn run(graph: &mut Graph) {
@@ -55,6 +55,10 @@ impl Hoister<'_> {
     /// The way out of `op`, and the tokens of the blocks that it serves.
     fn exit(&mut self, op: &Op) -> (Exit, Vec<Value>) {
         match op {
+            // What follows a filter's scan runs only for the elements that it keeps.
+            Op::Nest(nest) if matches!(nest.flow, Flow::Filter { .. }) => {
+                (self.guard(nest.token, &nest.extents), vec![nest.body.token])
+            }
             Op::Nest(nest) => (self.guard(nest.token, &nest.extents), vec![nest.body.token, nest.sink_block().token]),
             Op::Loop(repeated) => match repeated.repeat {
                 Repeat::Count { count, .. } => (self.guard(repeated.token, &[count]), vec![repeated.body.token]),

@@ -40,7 +40,7 @@ const FUSION: &[(&str, Pass)] = &[
     ("prove-bounds", prove_bounds::run), // after fusion, when each index meets its extent
     ("simplify", simplify::run),
     ("prune", prune::run),
-    ("fuse-siblings", fuse_siblings::all), // after producers, which reveal the inputs that siblings share
+    ("fuse-folds", fuse_siblings::folds), // after producers, which reveal the inputs that siblings share
     ("fuse-consumers", fuse_consumers::run), // after proofs, which turn checked reads of a scan into plain ones
     ("expose-invariants", expose_invariants::run),
     ("hoist", hoist::run),
@@ -49,6 +49,10 @@ const FUSION: &[(&str, Pass)] = &[
 ];
 
 const LAST: &[(&str, Pass)] = &[
+    ("fuse-siblings", fuse_siblings::all), // late: a map that has joined a sibling can no longer be fused into a reader
+    ("hoist", hoist::run),
+    ("simplify", simplify::run),
+    ("prune", prune::run),
     ("read-first", read_first::run), // after fusion, which moves reads down to their consumers
     ("prune", prune::run),
     ("lift-sizes", lift_sizes::run), // last: it leaves checks that nothing holds, which pruning would drop

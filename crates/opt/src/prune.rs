@@ -82,7 +82,13 @@ impl Needs {
     /// A field of a fold lives as its total, and one of a scatter as its result.
     fn nest(&mut self, nest: &Nest) {
         self.add(nest.body.token, nest.extents.iter().chain([&nest.token]));
-        if let Some(fold) = &nest.fold {
+        if nest.side.is_some() || matches!(nest.flow, Flow::Filter { .. }) && nest.scan().is_some() {
+            // No other form of nest has room for what rides on this one.
+            let scattered = nest.scatters.iter().map(|scatter| &scatter.results[0]);
+            let array = nest.stores.iter().map(|store| &store.result).chain(scattered).next();
+            self.add(nest.body.token, array.into_iter().chain(nest.fold.iter().map(|fold| &fold.totals[0])));
+        }
+        for fold in nest.folds() {
             self.combiner(&fold.combiner, &fold.totals);
             for (field, &total) in fold.totals.iter().enumerate() {
                 self.add(total, fold.initial.iter().map(|initial| &initial[field]).chain([&fold.items[field]]));
@@ -198,10 +204,14 @@ impl Live {
             Flow::Sequential { carried } => carried.retain(|field| self.has(field.state)),
             Flow::Parallel | Flow::Filter { .. } | Flow::Sort { .. } | Flow::Segments { .. } | Flow::Visit => {}
         }
+        for fold in nest.fold.iter_mut().chain(&mut nest.side) {
+            let prefixes = fold.scan.as_mut().map(|scan| &mut scan.prefixes);
+            let lists = fold.initial.iter_mut().chain(prefixes).chain([&mut fold.items]);
+            self.keep_fields(&mut fold.totals, lists, Some(&mut fold.combiner));
+        }
+        nest.side.take_if(|side| side.totals.is_empty());
+        nest.fold.take_if(|fold| makes_arrays && fold.scan.is_none() && fold.totals.is_empty());
         let Some(fold) = &mut nest.fold else { return };
-        let lists =
-            fold.initial.iter_mut().chain(fold.scan.as_mut().map(|scan| &mut scan.prefixes)).chain([&mut fold.items]);
-        self.keep_fields(&mut fold.totals, lists, Some(&mut fold.combiner));
         if !makes_arrays {
             // Without its scan, a fold would not start afresh at each line.
             fold.scan.take_if(|_| !fold.combiner.prints());

@@ -3,8 +3,8 @@
 //! Only checks of the outermost block count. Those end the call when they fail; a kernel's lane carries on.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use warpfold_ir::FaultKind;
 use warpfold_ir::graph::{Graph, Op, Value};
+use warpfold_ir::{BinaryOp, FaultKind, ScalarOp};
 
 pub(crate) struct Sizes {
     /// Points from a size towards the one that stands for its class.
@@ -32,6 +32,9 @@ impl Sizes {
                 if fault.kind == FaultKind::ShapeMismatch {
                     fault.values.iter().zip(&fault.against).for_each(|(&left, &right)| self.unify(left, right));
                 }
+            }
+            Op::Scalar { result, op: ScalarOp::Binary(BinaryOp::And), operands, .. } => {
+                self.sure.extend(operands.iter().all(|token| self.sure.contains(token)).then_some(*result))
             }
             _ => {}
         }

@@ -12,6 +12,8 @@ pub trait Target: Send + Sync {
     fn schedule(&self, step: &Step, host: &Host) -> Result<(), Unsupported>;
 
     fn thresholds(&self) -> Thresholds;
+
+    fn tuning(&self) -> &Tuning;
 }
 
 /// One nest, with a place for everything that it reads and writes.
@@ -47,11 +49,14 @@ impl Input {
 pub enum Work<'a> {
     /// Stores, stacks, and scatters that are plain.
     Map,
+    /// It may also store.
     Reduce(&'a Fold),
     Scan,
     /// A scan of each line along this axis.
     ScanAlong(usize),
     Scatter(&'a Scatter),
+    /// Scatters whose combiners have identities, with one another, a reduction or stores.
+    Histograms,
     /// Keeps the indices where this value is true.
     Filter(Value),
     /// Arranges the stores by these keys.
@@ -72,10 +77,17 @@ impl Step<'_> {
         }
         match (&self.nest.fold, self.nest.scatters.as_slice()) {
             (Some(Fold { scan: Some(scan), .. }), _) => scan.axis.map_or(Work::Scan, Work::ScanAlong),
-            (Some(fold), _) => Work::Reduce(fold),
-            (None, [scatter]) if !scatter.is_plain() => Work::Scatter(scatter),
-            (None, _) => Work::Map,
+            (Some(fold), []) => Work::Reduce(fold),
+            (None, scatters) if scatters.iter().all(Scatter::is_plain) => Work::Map,
+            (None, [scatter]) if self.nest.stores.is_empty() => Work::Scatter(scatter),
+            _ => Work::Histograms,
         }
+    }
+
+    /// The step that does only a `part` of this one's work.
+    pub fn with_nest<'p>(&'p self, part: &'p Nest) -> Step<'p> {
+        let (prologue, inputs, outputs) = (self.prologue.clone(), self.inputs.clone(), self.outputs.clone());
+        Step { nest: part, prologue, inputs, outputs, types: self.types, size: self.size }
     }
 
     /// The number of elements in a shape of the nest or of one of its scatters, which the host always knows.

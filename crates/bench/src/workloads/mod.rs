@@ -3,6 +3,7 @@
 //! A *probe* is a workload that has no peer. It checks its own result against plain Rust.
 
 mod flat;
+mod fused;
 mod grids;
 mod groups;
 mod latency;
@@ -24,13 +25,15 @@ pub fn with_peers() -> Vec<Workload> {
         sorting::WORKLOADS,
         grids::WORKLOADS,
         products::WORKLOADS,
+        fused::WORKLOADS,
         latency::WORKLOADS,
     ]
     .concat()
 }
 
 pub fn probes() -> Vec<Workload> {
-    [groups::PROBES, rows::PROBES, sorting::PROBES, grids::PROBES, products::PROBES, latency::PROBES].concat()
+    [groups::PROBES, rows::PROBES, sorting::PROBES, grids::PROBES, products::PROBES, fused::PROBES, latency::PROBES]
+        .concat()
 }
 
 fn checksum<T: Element + Into<f64>, const D: usize>(output: Buffer<T, D>) -> Result<f64, Error> {

@@ -1,15 +1,15 @@
 //! Computes a scatter's updates in vectors, a batch at a time, so that a tight scalar loop can apply them.
 
-use crate::walk::{Span, Walker};
+use crate::walk::{Span, Visit, Walker};
 use warpfold_ir::ScalarType::{I64, U32};
 use warpfold_ir::graph::Scatter;
-use warpfold_ir::kernel::Length;
+use warpfold_ir::kernel::{Access, Length};
 use warpfold_kernel::{Array, Val};
-use warpfold_lower::Update;
+use warpfold_lower::{Job, Update};
 
 const BATCH: u32 = 512;
 
-/// Updates that wait in scratch memory.
+/// The updates of one scatter that wait in scratch memory.
 pub(super) struct Batch<'k> {
     slots: Array<'k>,
     fields: Vec<Field<'k>>,
@@ -22,39 +22,46 @@ enum Field<'k> {
 }
 
 impl<'k> Batch<'k> {
-    /// Has `apply` take the updates from `span` in batches, with the `u32` slot that `slot_of` gives each.
+    /// Has `apply` take the updates from `span`, in a batch for each of the nest's scatters. `slot_of` gives the `u32`
+    /// slot of an update, from the number of its scatter. `beside` sees each visit once its body is lowered.
     pub fn each(
         walker: &Walker<'_, '_, 'k>,
-        scatter: &Scatter,
         span: Span<'k>,
-        slot_of: impl Fn(&Update<'k>) -> Val<'k>,
-        apply: impl FnOnce(&Self),
+        slot_of: impl Fn(usize, &Update<'k>) -> Val<'k>,
+        beside: impl Fn(&Visit<'k>),
+        apply: impl FnOnce(&[Self]),
     ) {
-        let (k, job) = (walker.k, walker.job);
-        let scratch = |ty| k.shared(ty, Length::Fixed(BATCH));
-        let field = |&value| {
-            if job.step.input(value).is_some() {
-                Field::Always(job.get(value))
-            } else {
-                Field::Varies(scratch(job.step.types.element(value)))
-            }
-        };
-        let (slots, fields): (_, Vec<_>) = (scratch(U32), scatter.values.iter().map(field).collect());
+        let (k, job, scatters) = (walker.k, walker.job, &walker.job.nest.scatters);
         k.for_loop(span.start, span.end, BATCH, |start| {
             let end = (start + BATCH).min(span.end);
+            let batches: Vec<_> = scatters.iter().map(|scatter| Self::new(job, scatter, end - start)).collect();
             walker.walk(&job.nest.body, Span { start, end }, 1, |visit| {
-                let element = &visit.elements()[0];
-                job.run(&job.nest.body, element);
-                let (update, place) = (job.update(scatter), element.position - start);
-                slots.store(place, slot_of(&update));
-                for (field, value) in fields.iter().zip(update.values) {
-                    if let Field::Varies(array) = field {
-                        array.store(place, value);
-                    }
+                job.store(&[vec![visit.first().clone()]], Access::Plain, || beside(&visit));
+                for (number, (batch, scatter)) in batches.iter().zip(scatters).enumerate() {
+                    let update = job.update(scatter);
+                    batch.set(visit.first().position - start, slot_of(number, &update), update.values);
                 }
             });
-            apply(&Self { slots, fields, len: end - start });
+            apply(&batches);
         });
+    }
+
+    fn new(job: &Job<'_, 'k>, scatter: &Scatter, len: Val<'k>) -> Self {
+        let scratch = |ty| job.k.shared(ty, Length::Fixed(BATCH));
+        let field = |&value| match job.step.input(value) {
+            Some(_) => Field::Always(job.get(value)),
+            None => Field::Varies(scratch(job.step.types.element(value))),
+        };
+        Self { slots: scratch(U32), fields: scatter.values.iter().map(field).collect(), len }
+    }
+
+    fn set(&self, place: Val<'k>, slot: Val<'k>, values: Vec<Val<'k>>) {
+        self.slots.store(place, slot);
+        for (field, value) in self.fields.iter().zip(values) {
+            if let Field::Varies(array) = field {
+                array.store(place, value);
+            }
+        }
     }
 
     /// The `i64` slot and the values of one update.

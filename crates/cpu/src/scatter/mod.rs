@@ -3,18 +3,20 @@
 //! - **Private tables**, if there are more updates than the tables have slots. Each thread takes a share of the source,
 //!   and a second kernel merges the tables into the destination.
 //! - **Ownership**, otherwise. Each thread walks the whole source, and makes the updates to its share of the destination.
+//!
+//! Several histograms, and what rides on them, make one pass if all of them take private tables.
 
 mod batch;
 
-use crate::Task;
 use crate::walk::{Span, Walker};
+use crate::{Task, reduce::conclude, tally::Tally};
 use batch::Batch;
 use warpfold_ir::CompareOp;
 use warpfold_ir::ScalarType::{Bool, I64, U32};
 use warpfold_ir::graph::Scatter;
 use warpfold_ir::kernel::Special;
-use warpfold_kernel::Val;
-use warpfold_lower::{PrivateField, Update, private_fields};
+use warpfold_kernel::{Array, Val};
+use warpfold_lower::{Job, PartialBuffers, PrivateField, Update, private_fields};
 use warpfold_plan::{Buffer, HostVal, Unsupported};
 
 /// The most destinations that one thread looks after, so that a `u32` names each, with some to spare.
@@ -28,12 +30,19 @@ pub(crate) fn schedule(task: &Task, scatter: &Scatter) -> Result<(), Unsupported
     if scatter.combiner.is_none() {
         return by_ownership(task, scatter, bins, chunks);
     }
-    let most_tables = bins.le(MAX_SLOTS).select((task.size / bins.max(1)).min(chunks), 0);
-    task.host.branch(
-        most_tables.le(1),
-        || by_ownership(task, scatter, bins, chunks),
-        || by_tables(task, scatter, bins, most_tables),
-    )
+    together(task, || by_ownership(task, scatter, bins, chunks))
+}
+
+/// Runs all of a step in one pass with private tables, if they suit it, and `otherwise` if not.
+pub(crate) fn together(task: &Task, otherwise: impl FnOnce() -> Result<(), Unsupported>) -> Result<(), Unsupported> {
+    let (tables, chunks): (Vec<_>, _) = (
+        task.step.nest.scatters.iter().map(|scatter| Tables::new(task, scatter)).collect(),
+        task.size.div_ceil(task.chunk()),
+    );
+    let most_tables = tables
+        .iter()
+        .fold(chunks, |most, Tables { bins, .. }| most.min(bins.le(MAX_SLOTS).select(task.size / bins.max(1), 0)));
+    task.host.branch(most_tables.le(1), otherwise, || by_tables(task, &tables, most_tables))
 }
 
 fn by_ownership<'h>(
@@ -48,11 +57,11 @@ fn by_ownership<'h>(
             (walker.share(job.scalar(bins)), job.destinations(scatter), k.constant(u32::MAX));
         Batch::each(
             walker,
-            scatter,
             Span { start: job.size.like(0), end: job.size },
-            |update| slot_within(update, own, dropped),
-            |batch| {
-                batch.apply_except(dropped, |slot, values| {
+            |_, update| slot_within(update, own, dropped),
+            |_| (),
+            |batches| {
+                batches[0].apply_except(dropped, |slot, values| {
                     job.collide_in(scatter, &destinations, own.start + slot, k.constant(true), values)
                 });
             },
@@ -71,6 +80,7 @@ fn slot_within<'k>(update: &Update<'k>, own: Span<'k>, dropped: Val<'k>) -> Val<
 
 /// One table for each thread, end to end.
 struct Tables<'h> {
+    scatter: &'h Scatter,
     bins: HostVal<'h>,
     stride: HostVal<'h>,
     fields: Vec<Buffer>,
@@ -84,65 +94,98 @@ enum Start {
     Flagged(Buffer),
 }
 
-fn by_tables<'h>(
-    task: &Task<'h>,
-    scatter: &Scatter,
-    bins: HostVal<'h>,
-    most_tables: HostVal<'h>,
-) -> Result<(), Unsupported> {
-    let (host, start) = (
-        task.host,
-        private_fields(task.step, scatter).map_or_else(|| Start::Flagged(task.host.declare(Bool)), Start::Identities),
-    );
-    let fields = match &start {
-        Start::Identities(fields) => fields.iter().map(|field| host.declare(field.identity.ty())).collect(),
-        Start::Flagged(_) => scatter.values.iter().map(|&value| host.declare(task.step.types.element(value))).collect(),
-    };
-    let tables = Tables { bins, stride: bins + TABLE_GAP, fields, start };
-    let fill = task.kernel("scatter_private", |walker| tables.fill(walker, scatter))?;
+fn by_tables<'h>(task: &Task<'h>, all: &[Tables<'h>], most_tables: HostVal<'h>) -> Result<(), Unsupported> {
+    let host = task.host;
+    let partials = task.step.nest.fold.as_ref().map(|fold| PartialBuffers::of(fold, task.step, host));
+    let fill = task.kernel("scatter_private", |walker| {
+        let (job, tally) = (walker.job, partials.as_ref().map(|_| Tally::new(walker.job.operator(), 1)));
+        let own: Vec<_> = all.iter().map(|tables| tables.clear_own(walker)).collect();
+        Batch::each(
+            walker,
+            walker.share(job.size),
+            |number, update| update.wanted.select(update.position.cast(U32), own[number].spare),
+            |visit| tally.iter().for_each(|tally| tally.add_item(visit, 0)),
+            |batches| {
+                all.iter().zip(&own).zip(batches).for_each(|((tables, own), batch)| tables.apply(job, own, batch))
+            },
+        );
+        if let Some((tally, partials)) = tally.zip(partials.as_ref()) {
+            job.operator().global(partials).store(walker.k.special(Special::Block, I64), &tally.total(walker));
+        }
+    })?;
     let count = most_tables.min(fill.resident).max(task.size.div_ceil(PrivateField::CAPACITY));
-    tables.fields.iter().chain(&tables.flags()).for_each(|&buffer| host.allocate(buffer, count * tables.stride));
+    for tables in all {
+        tables.fields.iter().chain(&tables.flags()).for_each(|&buffer| host.allocate(buffer, count * tables.stride));
+    }
+    partials.iter().for_each(|partials| partials.allocate(host, count));
     fill.launch(count);
-    let merge = task.kernel("merge_tables", |walker| tables.merge(walker, scatter, count))?;
-    let grid = (count * bins).div_ceil(task.chunk()).min(merge.resident);
-    merge.launch(grid);
+    let merge = task.kernel("merge_tables", |walker| {
+        let (k, job) = (walker.k, walker.job);
+        all.iter().for_each(|tables| tables.merge(walker, count));
+        if let Some(partials) = &partials {
+            k.when(k.special(Special::Block, I64).eq(0), || conclude(job, partials, job.scalar(count)));
+        }
+    })?;
+    let bins = all.iter().fold(host.constant(1i64), |bins, tables| bins.max(tables.bins));
+    merge.launch((count * bins).div_ceil(task.chunk()).min(merge.resident));
     Ok(())
 }
 
-impl Tables<'_> {
+/// One thread's table: where it starts, and the `u32` slot that takes dropped updates.
+struct Own<'k> {
+    arrays: Vec<Array<'k>>,
+    first: Val<'k>,
+    spare: Val<'k>,
+}
+
+impl<'h> Tables<'h> {
+    fn new(task: &Task<'h>, scatter: &'h Scatter) -> Self {
+        let (step, host, bins) = (task.step, task.host, task.step.size_of(&scatter.shape, task.host));
+        let start = private_fields(step, scatter).map_or_else(|| Start::Flagged(host.declare(Bool)), Start::Identities);
+        let fields = match &start {
+            Start::Identities(fields) => fields.iter().map(|field| host.declare(field.identity.ty())).collect(),
+            Start::Flagged(_) => scatter.values.iter().map(|&value| host.declare(step.types.element(value))).collect(),
+        };
+        Self { scatter, bins, stride: bins + TABLE_GAP, fields, start }
+    }
+
     fn flags(&self) -> Option<Buffer> {
         if let Start::Flagged(flags) = self.start { Some(flags) } else { None }
     }
 
-    fn fill<'k>(&self, walker: &Walker<'_, '_, 'k>, scatter: &Scatter) {
+    fn clear_own<'k>(&self, walker: &Walker<'_, '_, 'k>) -> Own<'k> {
         let (k, job) = (walker.k, walker.job);
-        let (table, bins): (Vec<_>, _) =
+        let (arrays, bins): (Vec<_>, _) =
             (self.fields.iter().map(|&buffer| job.buffer(buffer)).collect(), job.scalar(self.bins));
-        let (first, spare) = (k.special(Special::Block, I64) * job.scalar(self.stride), bins.cast(U32));
+        let first = k.special(Special::Block, I64) * job.scalar(self.stride);
         walker.positions(Span { start: first, end: first + bins + 1 }, |slot| match &self.start {
             Start::Identities(fields) => {
-                fields.iter().zip(&table).for_each(|(field, array)| array.store(slot, k.constant(field.identity)))
+                fields.iter().zip(&arrays).for_each(|(field, array)| array.store(slot, k.constant(field.identity)))
             }
             Start::Flagged(flags) => job.buffer(*flags).store(slot, k.constant(false)),
         });
-        let slot_of = |update: &Update<'k>| update.wanted.select(update.position.cast(U32), spare);
-        Batch::each(walker, scatter, walker.share(job.size), slot_of, |batch| match &self.start {
+        Own { arrays, first, spare: bins.cast(U32) }
+    }
+
+    fn apply<'k>(&self, job: &Job<'_, 'k>, own: &Own<'k>, batch: &Batch<'k>) {
+        let (k, &Own { ref arrays, first, spare }) = (job.k, own);
+        match &self.start {
             // Plain arithmetic does no harm, so dropped updates simply pile up in a spare slot.
             Start::Identities(fields) => k.for_unrolled(0, batch.len, 1, 8, |place| {
                 let (slot, values) = batch.get(place);
-                for ((field, array), value) in fields.iter().zip(&table).zip(values) {
+                for ((field, array), value) in fields.iter().zip(arrays).zip(values) {
                     array.store(first + slot, array.load(first + slot).with(field.op, value.cast(array.element())));
                 }
             }),
             Start::Flagged(flags) => batch.apply_except(spare, |slot, values| {
-                job.collide_in(scatter, &table, first + slot, job.buffer(*flags).load(first + slot), values);
+                job.collide_in(self.scatter, arrays, first + slot, job.buffer(*flags).load(first + slot), values);
                 job.buffer(*flags).store(first + slot, k.constant(true));
             }),
-        });
+        }
     }
 
-    fn merge(&self, walker: &Walker, scatter: &Scatter, count: HostVal) {
-        let (k, job) = (walker.k, walker.job);
+    fn merge(&self, walker: &Walker, count: HostVal) {
+        let (k, job, scatter) = (walker.k, walker.job, self.scatter);
         let (own, destinations) = (walker.share(job.scalar(self.bins)), job.destinations(scatter));
         k.for_loop(0, job.scalar(count), 1, |table| {
             let merge = |bin| {

@@ -10,9 +10,10 @@
 use crate::{Task, Thread, nodes::Nodes};
 use warpfold_ir::ScalarType::U32;
 use warpfold_ir::UnaryOp;
+use warpfold_ir::graph::{Flow, Fold};
 use warpfold_ir::kernel::{Length, Scope, Special, WARP};
 use warpfold_kernel::Val;
-use warpfold_lower::{Job, Partial, PartialArrays};
+use warpfold_lower::{Job, Operator, Partial, PartialArrays};
 use warpfold_plan::HostVal;
 
 const NODE_WORDS: usize = 8;
@@ -25,7 +26,11 @@ pub(super) struct Tree(Nodes);
 
 impl Tree {
     pub fn declare(task: &Task) -> Self {
-        Self(Nodes::declare(task.step, task.host, task.step.nest.fold.as_ref().expect("the nest folds"), NODE_WORDS))
+        Self::of(task, task.step.nest.fold.as_ref().expect("the nest folds"))
+    }
+
+    pub fn of(task: &Task, fold: &Fold) -> Self {
+        Self(Nodes::declare(task.step, task.host, fold, NODE_WORDS))
     }
 
     pub fn allocate<'h>(&self, task: &Task<'h>, tiles: HostVal<'h>) {
@@ -37,6 +42,9 @@ impl Tree {
 pub(super) struct LookBack<'j, 'h, 'k> {
     job: &'j Job<'h, 'k>,
     thread: Thread<'k>,
+    operator: Operator<'j, 'h, 'k>,
+    /// Whether a total may hold nothing. Its first field is then a count, and tells.
+    may_be_empty: bool,
     nodes: &'j Nodes,
     tile: Val<'k>,
     last_tile: Val<'k>,
@@ -46,28 +54,57 @@ pub(super) struct LookBack<'j, 'h, 'k> {
 }
 
 impl<'j, 'h, 'k> LookBack<'j, 'h, 'k> {
+    /// For the nest's own fold.
     pub fn new(job: &'j Job<'h, 'k>, thread: Thread<'k>, tree: &'j Tree, tile: Val<'k>) -> Self {
-        let (operator, last_tile) = (job.operator(), job.k.special(Special::GridSize, U32) - 1);
+        let may_be_empty = matches!(job.nest.flow, Flow::Filter { .. }) && !job.operator().has_identity();
+        Self { may_be_empty, ..Self::with(job, job.operator(), thread, tree, tile) }
+    }
+
+    pub fn with(
+        job: &'j Job<'h, 'k>,
+        operator: Operator<'j, 'h, 'k>,
+        thread: Thread<'k>,
+        tree: &'j Tree,
+        tile: Val<'k>,
+    ) -> Self {
+        let (last_tile, siblings) =
+            (job.k.special(Special::GridSize, U32) - 1, operator.shared(Length::Fixed(MAX_LEVELS)));
         let levels = (tile.like(u32::BITS) - tile.apply(UnaryOp::LeadingZeros)).div_ceil(DIGIT);
-        Self {
-            job,
-            thread,
-            nodes: &tree.0,
-            tile,
-            last_tile,
-            levels,
-            siblings: operator.shared(Length::Fixed(MAX_LEVELS)),
+        Self { job, thread, operator, may_be_empty: false, nodes: &tree.0, tile, last_tile, levels, siblings }
+    }
+
+    fn publish(&self, node: Val<'k>, total: &Partial<'k>) {
+        let mut values = total.values.clone();
+        if self.may_be_empty {
+            values[0] = total.present.select(values[0], 0);
         }
+        self.nodes.publish(self.job, node, &values);
+    }
+
+    fn wait_for(&self, node: Val<'k>) -> Partial<'k> {
+        let total = Partial::of(self.nodes.wait_for(self.job, node));
+        if self.may_be_empty { Partial { present: total.values[0].ne(0), ..total } } else { total }
+    }
+
+    /// For the whole block, if no tile needs its prefix: then only one that ends a group, or the fold, has to wait.
+    pub fn reduce(&self, warps: u32, total: &Partial<'k>) {
+        let (k, is_first_thread) = (self.job.k, self.thread.id.eq(0));
+        let pass_on = || {
+            self.gather(warps, total);
+            k.barrier(Scope::Block);
+            k.when(is_first_thread, || self.conclude(&self.prefix(), total));
+        };
+        let ends = (self.tile % WARP).eq(WARP - 1) | self.tile.eq(self.last_tile);
+        k.branch(ends, pass_on, || k.when(is_first_thread, || self.publish(self.tile, total)));
     }
 
     /// For the whole block, up to a barrier: publishes the tile's `total`, which thread 0 has, and reads every level.
     pub fn gather(&self, warps: u32, total: &Partial<'k>) {
-        let (k, operator, Thread { id, lane, warp, .. }) = (self.job.k, self.job.operator(), self.thread);
-        k.when(id.eq(0) & self.tile.lt(self.last_tile), || self.nodes.publish(self.job, self.tile, &total.values));
+        let (k, operator, Thread { id, lane, warp, .. }) = (self.job.k, &self.operator, self.thread);
+        k.when(id.eq(0) & self.tile.lt(self.last_tile), || self.publish(self.tile, total));
         k.for_unrolled(warp, self.levels, warps, 1, |level| {
             let (own, earlier) = (self.node_at(level), (self.tile >> (level * DIGIT)) % WARP);
-            let sibling =
-                operator.make_if(lane.lt(earlier), || Partial::of(self.nodes.wait_for(self.job, own - earlier + lane)));
+            let sibling = operator.make_if(lane.lt(earlier), || self.wait_for(own - earlier + lane));
             k.barrier(Scope::Warp);
             let of_siblings = operator.fold_lanes(lane, WARP, sibling);
             k.when(lane.eq(0), || {
@@ -79,8 +116,7 @@ impl<'j, 'h, 'k> LookBack<'j, 'h, 'k> {
 
     /// After that barrier: the total of all that comes before the tile, the initial value included.
     pub fn prefix(&self) -> Partial<'k> {
-        let operator = self.job.operator();
-        let prefix = operator.accumulator(operator.initial());
+        let prefix = self.operator.accumulator(self.operator.initial());
         self.job.k.for_unrolled(0, self.levels, 1, 1, |below_top| {
             _ = prefix.add(self.siblings.load(self.levels - 1 - below_top))
         });
@@ -89,7 +125,7 @@ impl<'j, 'h, 'k> LookBack<'j, 'h, 'k> {
 
     /// For thread 0: publishes the higher groups that the tile ends or, if it is the last, the total of the whole scan.
     pub fn conclude(&self, prefix: &Partial<'k>, total: &Partial<'k>) {
-        let (k, operator) = (self.job.k, self.job.operator());
+        let (k, operator) = (self.job.k, &self.operator);
         k.when(self.tile.eq(self.last_tile), || operator.store_total(&operator.combine(prefix, total)));
         k.when((self.tile % (WARP * WARP)).eq(WARP * WARP - 1), || {
             let group = operator.accumulator(operator.combine(&self.siblings.load(0), total));
@@ -103,7 +139,7 @@ impl<'j, 'h, 'k> LookBack<'j, 'h, 'k> {
     /// Publishes the node above `level`, if this is the last tile under it.
     fn publish_group(&self, level: Val<'k>, total: impl FnOnce() -> Partial<'k>) {
         let ends = (!self.tile).apply(UnaryOp::TrailingZeros).ge((level + 1) * DIGIT) & self.tile.lt(self.last_tile);
-        self.job.k.when(ends, || self.nodes.publish(self.job, self.node_at(level + 1), &total().values));
+        self.job.k.when(ends, || self.publish(self.node_at(level + 1), &total()));
     }
 
     /// The number of the node that lies over this tile at `level`.

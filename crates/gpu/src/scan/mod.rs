@@ -8,11 +8,13 @@
 
 pub(crate) mod filter;
 mod look_back;
+mod side;
 mod staging;
 mod tile;
 
 use crate::{Task, Thread};
 use look_back::{LookBack, Tree};
+use side::Side;
 use staging::Staging;
 use tile::{Layout, Tile};
 use warpfold_ir::BinaryOp;
@@ -25,13 +27,14 @@ use warpfold_plan::Unsupported;
 pub(crate) fn schedule(task: &Task) -> Result<(), Unsupported> {
     let staging = Staging::new(task.step);
     let layout = Layout::new(task, &staging);
-    let tree = Tree::declare(task);
+    let (tree, side_tree) = (Tree::declare(task), task.step.nest.side.as_ref().map(|side| Tree::of(task, side)));
     let shape = BlockShape { sizes: vec![layout.threads], resident: Some(layout.resident) };
     let kernel = task.kernel("scan", shape, |job| {
         let thread = Thread::new(job.k);
         let number = take_ticket(job, thread);
         let tile = Tile::new(job, thread, &staging, layout, number.cast(I64));
-        tile.stage();
+        let side = side_tree.as_ref().map(|tree| Side::new(job, thread, tree, layout.threads / WARP));
+        tile.stage(side.as_ref());
         prefetch(
             task,
             job,
@@ -40,6 +43,7 @@ pub(crate) fn schedule(task: &Task) -> Result<(), Unsupported> {
             layout.elements(),
             layout.threads as usize,
         );
+        side.iter().for_each(Side::fold_warp);
         job.k.barrier(Scope::Warp);
         let of_run = tile.fold_run();
         tile.scan_run(prefix_of_run(
@@ -51,10 +55,11 @@ pub(crate) fn schedule(task: &Task) -> Result<(), Unsupported> {
         ));
         job.k.barrier(Scope::Warp);
         tile.sink();
+        side.iter().for_each(|side| side.finish(number));
     })?;
     // Even an empty scan has a total.
     let tiles = task.size.div_ceil(layout.elements() as i64).max(1);
-    tree.allocate(task, tiles);
+    side_tree.iter().chain([&tree]).for_each(|tree| tree.allocate(task, tiles));
     kernel.launch(tiles);
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! A scan's tile in shared memory, and the passes over it. A whole tile moves packs; the last one goes singly.
 
+use super::side::Side;
 use super::staging::Staging;
 use crate::sweep::{copies, pack_for};
 use crate::{Task, Thread};
@@ -141,11 +142,15 @@ impl<'j, 'h, 'k> Tile<'j, 'h, 'k> {
         self.slots[slot].store_pack(offset, &bits, Access::Plain);
     }
 
-    pub fn stage(&self) {
+    pub fn stage(&self, side: Option<&Side<'_, 'h, 'k>>) {
         let (job, body) = (self.job, &self.job.nest.body);
         self.striped(body, |offset, elements| {
             let inputs = |element| {
                 job.run_ops(body.token, self.staging.once.iter().copied(), element);
+                if let Some(side) = side {
+                    job.run_ops(body.token, self.staging.repeated.iter().copied(), element);
+                    side.add_item();
+                }
                 job.get_all(&self.staging.inputs)
             };
             let staged: Vec<_> = elements.iter().map(inputs).collect();

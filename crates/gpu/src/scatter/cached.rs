@@ -23,7 +23,7 @@ const MAX_LOCKS: i64 = 1 << 20;
 const UNOWNED: i64 = -1;
 
 pub(super) fn schedule(scattering: &Scattering) -> Result<(), Unsupported> {
-    let Scattering { task, scatter, bins, .. } = *scattering;
+    let Scattering { task, scatter, bins } = *scattering;
     let types: Vec<_> = scatter.values.iter().map(|&value| task.step.types.element(value)).collect();
     let room = TABLE_BYTES / types.iter().chain(&[I64, U32]).map(|ty| ty.size()).sum::<usize>();
     // An odd number, so that destinations a power of two apart get different slots.

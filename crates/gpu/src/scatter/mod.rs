@@ -4,6 +4,8 @@
 //! - **Direct**, if the hardware has an atomic for every field.
 //! - **Cached**, otherwise. Compare-and-swap loops and locks collapse when many threads want one element, so each block
 //!   first gathers what it can in a small table.
+//!
+//! Several histograms, and what rides on them, make one pass if all their tables fit.
 
 mod atomic;
 mod cached;
@@ -16,8 +18,7 @@ use warpfold_plan::{HostVal, Unsupported};
 
 pub(crate) fn schedule(task: &Task, scatter: &Scatter) -> Result<(), Unsupported> {
     let bins = task.step.size_of(&scatter.shape, task.host);
-    let sweep = Sweep::new(task.step, task.tuning.count("scatter.items", 8));
-    let scattering = Scattering { task, scatter, bins, sweep };
+    let scattering = Scattering { task, scatter, bins };
     let Some(fields) = private_fields(task.step, scatter) else { return cached::schedule(&scattering) };
     let shared = || {
         let has_atomic =
@@ -28,7 +29,22 @@ pub(crate) fn schedule(task: &Task, scatter: &Scatter) -> Result<(), Unsupported
             cached::schedule(&scattering)
         }
     };
-    task.host.branch(private::suits(&scattering, &fields), || private::schedule(&scattering, &fields), shared)
+    together(task, shared)
+}
+
+/// Runs all of a step in one pass with private tables, if they suit it, and `otherwise` if not.
+pub(crate) fn together(task: &Task, otherwise: impl FnOnce() -> Result<(), Unsupported>) -> Result<(), Unsupported> {
+    let tables: Vec<_> = task.step.nest.scatters.iter().map(|scatter| private::Table::new(task, scatter)).collect();
+    task.host.branch(private::suits(task, &tables), || private::schedule(task, &tables), otherwise)
+}
+
+fn sweep(task: &Task) -> Sweep {
+    Sweep::new(task.step, task.tuning.count("scatter.items", 8))
+}
+
+/// The resident blocks, or as many as have work.
+fn grid<'h>(task: &Task<'h>, kernel: &Ready<'h>) -> HostVal<'h> {
+    task.size.div_ceil(kernel.block * sweep(task).per_thread()).min(kernel.resident)
 }
 
 struct Scattering<'t, 'h> {
@@ -36,24 +52,18 @@ struct Scattering<'t, 'h> {
     scatter: &'t Scatter,
     /// The number of elements in the destination.
     bins: HostVal<'h>,
-    sweep: Sweep,
 }
 
-impl<'h> Scattering<'_, 'h> {
+impl Scattering<'_, '_> {
     /// Has `apply` perform each update that is not dropped.
     fn each_update<'k>(&self, job: &Job<'_, 'k>, apply: impl Fn(&Update<'k>)) {
-        self.sweep.run(job, |packs| {
+        sweep(self.task).run(job, |packs| {
             for element in packs.iter().flatten() {
                 job.run(&job.nest.body, element);
                 let update = job.update(self.scatter);
                 job.k.when(update.wanted, || apply(&update));
             }
         });
-    }
-
-    /// The resident blocks, or as many as have work.
-    fn grid(&self, kernel: &Ready<'h>) -> HostVal<'h> {
-        self.task.size.div_ceil(kernel.block * self.sweep.per_thread()).min(kernel.resident)
     }
 }
 
@@ -66,7 +76,6 @@ fn direct(scattering: &Scattering, fields: &[PrivateField]) -> Result<(), Unsupp
             }
         });
     })?;
-    let grid = scattering.grid(&kernel);
-    kernel.launch(grid);
+    kernel.launch(grid(scattering.task, &kernel));
     Ok(())
 }

@@ -3,8 +3,8 @@
 //! - each value is defined once, and used only within its scope;
 //! - operands have the types that their operation needs, tokens are `Bool`, and sizes and indices are `i64`;
 //! - an index has as many axes as its shape;
-//! - an exclusive scan has an initial value, and a reduction has no sinks unless it filters;
-//! - only a parallel nest scans or scatters.
+//! - an exclusive scan has an initial value, and a reduction that has sinks or stands aside commutes;
+//! - only a parallel nest scatters, and only that or a filter scans.
 
 use super::{Combiner, Flow, Graph, Nest, Op, Part, Repeat, Type, Types, Value};
 use crate::ScalarType::{Bool, I64};
@@ -126,7 +126,9 @@ impl Checker<'_> {
         let owner = nest.body.token;
         self.indexing(nest.token, &nest.extents, &nest.index);
         self.flow(nest);
-        if let Some(fold) = &nest.fold {
+        let takes_side = nest.scan().is_some() || matches!(nest.flow, Flow::Filter { .. });
+        self.require(takes_side || nest.side.is_none(), owner, "guards a reduction beside nothing");
+        for fold in nest.folds() {
             self.combiner(&fold.combiner, &fold.items);
             for values in
                 [&fold.totals].into_iter().chain(&fold.initial).chain(fold.scan.as_ref().map(|scan| &scan.prefixes))
@@ -138,9 +140,9 @@ impl Checker<'_> {
                     self.require(!scan.exclusive || fold.initial.is_some(), owner, "guards a scan with no start")
                 }
                 None => self.require(
-                    nest.makes_arrays() == matches!(nest.flow, Flow::Filter { .. }),
+                    !nest.makes_arrays() || fold.combiner.may_reorder(),
                     owner,
-                    "guards a reduction with sinks",
+                    "guards a reduction in order with sinks",
                 ),
             }
         }
@@ -158,7 +160,7 @@ impl Checker<'_> {
 
     fn flow(&mut self, nest: &Nest) {
         let (owner, is_parallel) = (nest.body.token, matches!(nest.flow, Flow::Parallel));
-        let is_plain = nest.scan().is_none() && nest.scatters.is_empty();
+        let is_plain = (nest.scan().is_none() || matches!(nest.flow, Flow::Filter { .. })) && nest.scatters.is_empty();
         self.require(is_parallel || is_plain, owner, "guards a scan or a scatter that is not parallel");
         match &nest.flow {
             Flow::Parallel => {}
@@ -167,7 +169,8 @@ impl Checker<'_> {
             }
             Flow::Filter { keep } => {
                 self.expect(Type::Scalar(Bool), [keep]);
-                self.require(nest.fold.is_some(), owner, "guards a filter that does not count");
+                let is_whole = nest.fold.is_some() && nest.makes_arrays();
+                self.require(is_whole, owner, "guards a filter that does not count, or does not store");
                 self.expect(Type::Scalar(I64), nest.fold.iter().map(|fold| &fold.items[0]));
             }
             Flow::Sort { keys } => {

@@ -2,11 +2,13 @@
 
 use super::{Block, Carried, Op, Value};
 use crate::{BinaryOp, Origin, ScalarOp};
+use rustc_hash::FxHashSet;
+use std::ops::Range;
 
 /// Runs `body` at every index below `extents`, in row-major order as far as a fold can tell.
 ///
-/// Stores and scatters name values of `body`, or of [`Scan::after`] if there is a scan. A reduction has neither,
-/// unless it counts for a filter.
+/// Stores and scatters name values of `body`, or of [`Scan::after`] if there is a scan. A reduction that has either
+/// commutes.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Nest {
     /// The user's operations that this nest performs: one in a trace, more after fusion.
@@ -16,6 +18,8 @@ pub struct Nest {
     pub index: Vec<Value>,
     pub body: Block,
     pub fold: Option<Fold>,
+    /// A reduction of all indices, which commutes, beside a scan or a filter. Only fusion makes one.
+    pub side: Option<Fold>,
     pub stores: Vec<Store>,
     pub scatters: Vec<Scatter>,
     pub stacks: Vec<Stack>,
@@ -23,11 +27,14 @@ pub struct Nest {
     pub storage: Storage,
 }
 
-/// How the indices of a nest relate to one another. Only a `Parallel` one scans or scatters.
+/// How the indices of a nest relate to one another. Only a `Parallel` one scatters, and only that or a filter scans.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Flow {
     Parallel,
     /// The stores hold only the indices where `keep` is true, in order. The fold's first field counts those, in `i64`.
+    ///
+    /// If the fold scans, it takes only those indices. Its first prefix is then the number that were kept before, and
+    /// [`Scan::after`] sees the values of the body too.
     Filter {
         keep: Value,
     },
@@ -145,7 +152,7 @@ impl Nest {
     pub fn new(origins: Vec<Origin>, token: Value, extents: Vec<Value>, index: Vec<Value>, body: Block) -> Self {
         let (stores, scatters, stacks) = Default::default();
         let (flow, storage) = (Flow::Parallel, Storage::Undecided);
-        Self { origins, token, extents, index, body, fold: None, stores, scatters, stacks, flow, storage }
+        Self { origins, token, extents, index, body, fold: None, side: None, stores, scatters, stacks, flow, storage }
     }
 
     /// The state of a sequential nest.
@@ -153,9 +160,13 @@ impl Nest {
         if let Flow::Sequential { carried } = &self.flow { carried } else { &[] }
     }
 
+    pub fn folds(&self) -> impl Iterator<Item = &Fold> {
+        self.fold.iter().chain(&self.side)
+    }
+
     /// Its scalar results.
     pub fn totals(&self) -> impl Iterator<Item = Value> {
-        let folded = self.fold.iter().flat_map(|fold| fold.totals.iter().copied());
+        let folded = self.folds().flat_map(|fold| fold.totals.iter().copied());
         folded.chain(self.carried().iter().map(|field| field.result))
     }
 
@@ -195,7 +206,7 @@ impl Nest {
     }
 
     pub fn combiners(&self) -> impl Iterator<Item = &Combiner> {
-        self.fold.iter().map(|fold| &fold.combiner).chain(self.scatters.iter().flat_map(|scatter| &scatter.combiner))
+        self.folds().map(|fold| &fold.combiner).chain(self.scatters.iter().flat_map(|scatter| &scatter.combiner))
     }
 
     /// The operations of all its blocks.
@@ -229,6 +240,24 @@ impl Nest {
     pub fn is_map(&self) -> bool {
         let only_stores = self.fold.is_none() && self.scatters.is_empty() && self.stacks.is_empty();
         only_stores && matches!(self.flow, Flow::Parallel) && self.stores.iter().all(|store| store.index == self.index)
+    }
+}
+
+impl Fold {
+    /// The reduction of some fields, whose results must need no others.
+    pub fn part(&self, fields: Range<usize>) -> Self {
+        let (part, whole) = (|values: &Vec<Value>| values[fields.clone()].to_vec(), &self.combiner);
+        let (left, right, mut block) = (part(&whole.left), part(&whole.right), whole.block.clone());
+        let operands = whole.left.iter().chain(&whole.right).copied();
+        let mut lost: FxHashSet<_> = operands.filter(|value| !left.contains(value) && !right.contains(value)).collect();
+        block.ops.retain(|op| {
+            let is_lost = op.free_values().iter().any(|value| lost.contains(value));
+            lost.extend(if is_lost { op.results() } else { Vec::new() });
+            !is_lost
+        });
+        let combiner = Combiner { left, right, block, results: part(&whole.results), commutes: whole.commutes };
+        let (items, totals) = (part(&self.items), part(&self.totals));
+        Self { items, initial: self.initial.as_ref().map(part), combiner, totals, scan: None }
     }
 }
 

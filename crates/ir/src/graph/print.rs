@@ -123,7 +123,7 @@ impl Printer {
     }
 
     fn fold_and_sinks(&self, depth: usize, nest: &Nest) {
-        if let Some(fold) = &nest.fold {
+        for fold in nest.folds() {
             let initial =
                 fold.initial.as_ref().map(|values| format!(" from {}", self.list(values))).unwrap_or_default();
             self.combined(depth, format!("fold {}{initial}", self.list(&fold.items)), &fold.combiner);

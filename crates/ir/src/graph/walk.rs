@@ -115,16 +115,17 @@ macro_rules! parts {
                     see(Part::Close);
                 }
                 Op::Nest(nest) => {
-                    let Nest { origins: _, token, extents, index, body, fold, stores, scatters, stacks, flow, storage: _ } =
+                    let Nest { origins: _, token, extents, index, body, fold, side, stores, scatters, stacks, flow, storage: _ } =
                         &$($mutable)? **nest;
                     all!(Use, [token].into_iter().chain(extents));
                     let mut scanned = None;
-                    if let Some(Fold { items, initial, combiner, totals, scan }) = fold {
+                    let folds = [fold, side].map(Option::<&$($mutable)? Fold>::from);
+                    for Fold { items, initial, combiner, totals, scan } in folds.into_iter().flatten() {
                         all!(Use, Option::from(initial).into_iter().flat_map(|values: &$($mutable)? Vec<Value>| values));
                         combiner!(combiner);
                         later.extend(items);
                         results.extend(totals);
-                        scanned = Option::<&$($mutable)? Scan>::from(scan);
+                        scanned = scanned.or(Option::<&$($mutable)? Scan>::from(scan));
                     }
                     for Store { result, index, value } in stores {
                         last.extend(index.into_iter().chain([value]));
@@ -143,7 +144,7 @@ macro_rules! parts {
                         last.extend([token, array, start, len]);
                         results.push(result);
                     }
-                    let mut states = Vec::new();
+                    let (mut states, filters) = (Vec::new(), matches!(flow, Flow::Filter { .. }));
                     match flow {
                         Flow::Parallel | Flow::Visit => {}
                         Flow::Filter { keep } => later.push(keep),
@@ -167,8 +168,10 @@ macro_rules! parts {
                     block!(body);
                     all!(Use, later);
                     if let Some(Scan { exclusive: _, axis: _, prefixes, after }) = scanned {
-                        see(Part::Close);
-                        see(Part::Open);
+                        if !filters {
+                            see(Part::Close);
+                            see(Part::Open);
+                        }
                         all!(Bind, prefixes);
                         block!(after);
                     }

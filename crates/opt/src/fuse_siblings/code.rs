@@ -1,8 +1,9 @@
 //! Writes new scalar operations, and renames the values that old ones use.
 
+use crate::emit::Emit;
 use rustc_hash::FxHashMap;
 use warpfold_ir::graph::{Block, If, Merge, Nest, Op, Types, Value};
-use warpfold_ir::{BinaryOp, Origin, Scalar, ScalarOp, ScalarType};
+use warpfold_ir::{BinaryOp, Origin, ScalarType};
 
 pub(super) type Names = FxHashMap<Value, Value>;
 
@@ -16,23 +17,15 @@ impl<'a> Code<'a> {
         Self { types, ops: Vec::new() }
     }
 
-    pub fn constant(&mut self, value: impl Into<Scalar>) -> Value {
-        let value = value.into();
-        let result = self.types.scalar(value.ty());
-        self.ops.push(Op::Const { result, value });
-        result
-    }
-
-    pub fn apply(&mut self, op: impl Into<ScalarOp>, operands: &[Value]) -> Value {
-        let (op, types): (_, Vec<_>) = (op.into(), operands.iter().map(|&value| self.types.element(value)).collect());
-        let result = self.types.scalar(op.result_type(&types).expect("the types fit"));
-        self.ops.push(Op::Scalar { result, op, operands: operands.to_vec(), token: None });
-        result
+    pub fn emit(&mut self) -> Emit<'_> {
+        Emit { types: self.types, ops: &mut self.ops }
     }
 
     /// Whether `first` and all of `more` are true.
     pub fn all(&mut self, first: Value, more: &[Value]) -> Value {
-        more.iter().filter(|&&flag| flag != first).fold(first, |all, &flag| self.apply(BinaryOp::And, &[all, flag]))
+        more.iter()
+            .filter(|&&flag| flag != first)
+            .fold(first, |all, &flag| self.emit().scalar(BinaryOp::And, &[all, flag]))
     }
 
     pub fn fresh(&mut self, models: &[Value]) -> Vec<Value> {
@@ -42,7 +35,7 @@ impl<'a> Code<'a> {
     /// Runs `then` only if `condition` holds. Each of `results` is its value in `given` if so, or else in `fallback`.
     pub fn guard(&mut self, origin: &Origin, condition: Value, then: Block, [given, fallback, results]: [&[Value]; 3]) {
         let merge = |field: usize| Merge { then: given[field], otherwise: fallback[field], result: results[field] };
-        let (token, merges) = (self.constant(true), (0..results.len()).map(merge).collect());
+        let (token, merges) = (self.emit().constant(true), (0..results.len()).map(merge).collect());
         let otherwise = Block { token: self.types.scalar(ScalarType::Bool), ops: Vec::new() };
         self.ops.push(Op::If(Box::new(If { origin: origin.clone(), token, condition, then, otherwise, merges })));
     }

@@ -35,7 +35,7 @@ pub(super) fn join(nest: &Nest, mut folds: [Fold; 2], before: &mut Code, after: 
 
 pub(super) fn identity(fold: &Fold, code: &mut Code) -> Option<Vec<Value>> {
     let fields = fold.combiner.fieldwise()?.into_iter().zip(&fold.items);
-    fields.map(|(op, &item)| Some(code.constant(op.identity(code.types.element(item))?))).collect()
+    fields.map(|(op, &item)| op.identity(code.types.element(item)).map(|value| code.emit().constant(value))).collect()
 }
 
 /// Takes the initial value from a reduction, and gives the operations that apply it to the total.
@@ -48,9 +48,8 @@ fn start_afterwards(nest: &Nest, fold: &mut Fold, mut code: Code) -> Vec<Op> {
     let mut names: Names = operands.chain([(combiner.block.token, block.token)]).collect();
     block.ops.iter_mut().for_each(|op| rename(op, &mut names, code.types));
     let combined: Vec<_> = combiner.results.iter().map(|result| *names.get(result).unwrap_or(result)).collect();
-    let zero = code.constant(0i64);
-    let are_filled: Vec<_> = nest.extents.iter().map(|&extent| code.apply(CompareOp::Lt, &[zero, extent])).collect();
-    let has_items = code.all(nest.token, &are_filled);
+    let is_filled = code.emit().zero_is(CompareOp::Lt, &nest.extents);
+    let has_items = code.all(nest.token, &[is_filled]);
     code.guard(&nest.origins[0], has_items, block, [&combined, &initial, &results]);
     code.ops
 }

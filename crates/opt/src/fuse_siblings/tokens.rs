@@ -3,12 +3,14 @@
 //! A token is false if a check has failed, and the call with it, or else if one of its *conditions* is: the tests that
 //! hoisting and fusion put in. Nests whose conditions agree may wait for each other's checks.
 
-use rustc_hash::FxHashMap;
-use warpfold_ir::graph::{Nest, Op, Part, Repeat, Value};
+use rustc_hash::{FxHashMap, FxHashSet};
+use warpfold_ir::graph::{Flow, Nest, Op, Part, Repeat, Value};
 use warpfold_ir::{BinaryOp, CompareOp, FaultKind, Scalar, ScalarOp};
 
 /// A conjunction of more is one condition.
 const MAX_CONDITIONS: usize = 16;
+/// The most steps in which a token is taken apart.
+const MAX_PARTS: usize = 128;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Condition {
@@ -16,10 +18,21 @@ enum Condition {
     Positive(Value),
 }
 
+/// Where a token comes from.
+enum Maker {
+    Both([Value; 2]),
+    /// A check that `shape` has elements.
+    Filled {
+        shape: Vec<Value>,
+        before: Value,
+    },
+}
+
 #[derive(Default)]
 pub(super) struct Tokens {
     conditions: FxHashMap<Value, Vec<Condition>>,
     constants: FxHashMap<Value, Scalar>,
+    makers: FxHashMap<Value, Maker>,
     /// What holds wherever the current block runs.
     known: Vec<Condition>,
     /// For two sizes, the lesser first, the tokens of the checks that they are equal; and those pairs, in order.
@@ -86,9 +99,13 @@ impl Tokens {
                         self.compared.push(pair);
                     }
                 }
+                if fault.kind == FaultKind::Empty {
+                    self.makers.insert(*result, Maker::Filled { shape: fault.values.clone(), before: *token });
+                }
                 (result, self.of(*token))
             }
             Op::Scalar { result, op: ScalarOp::Binary(BinaryOp::And), operands, .. } => {
+                self.makers.insert(*result, Maker::Both([operands[0], operands[1]]));
                 let (mut both, more) = (self.of(operands[0]), self.of(operands[1]));
                 both.retain(|condition| !more.contains(condition));
                 (result, [both, more].concat())
@@ -129,13 +146,36 @@ impl Tokens {
         if first.extents.len() != second.extents.len() {
             return None;
         }
-        let mut tokens = vec![second.token, first.token];
-        for (&a, &b) in first.extents.iter().zip(&second.extents).filter(|(a, b)| a != b) {
-            tokens.push(self.equality(a, b)?);
-        }
+        let unequal = first.extents.iter().zip(&second.extents).filter(|(a, b)| a != b);
+        let checks: Option<Vec<_>> = unequal.map(|(&a, &b)| self.equality(a, b)).collect();
+        Some([self.alike(first, second)?, checks?].concat())
+    }
+
+    /// The same for nests that need not have the same extents.
+    pub fn alike(&self, first: &Nest, second: &Nest) -> Option<Vec<Value>> {
         let extents = [&first.extents[..], &second.extents].concat();
         let [a, b] = [first, second].map(|nest| self.open(nest.token, &extents));
-        (a.len() == b.len() && a.iter().all(|condition| b.contains(condition))).then_some(tokens)
+        let own = match (&first.flow, first.totals().next()) {
+            (Flow::Filter { .. }, Some(count)) => self.past_empty_checks(second.token, [&[count], &second.extents]),
+            _ => vec![second.token],
+        };
+        (a.len() == b.len() && a.iter().all(|condition| b.contains(condition)))
+            .then(|| [own, vec![first.token]].concat())
+    }
+
+    /// The parts of `token` without its last checks that one of `shapes` has elements. A filter cannot wait for a check
+    /// that it keeps something, and what rides on it needs none.
+    fn past_empty_checks(&self, token: Value, shapes: [&[Value]; 2]) -> Vec<Value> {
+        let (mut pending, mut seen, mut parts) = (vec![token], FxHashSet::default(), Vec::new());
+        while let Some(token) = pending.pop() {
+            match self.makers.get(&token).filter(|_| seen.len() < MAX_PARTS) {
+                _ if !seen.insert(token) => {}
+                Some(Maker::Both(operands)) => pending.extend(operands),
+                Some(Maker::Filled { shape, before }) if shapes.contains(&&shape[..]) => pending.push(*before),
+                _ => parts.push(token),
+            }
+        }
+        parts
     }
 
     pub fn constant_size(&self, extents: &[Value]) -> Option<i64> {

@@ -170,7 +170,7 @@ fn scalars_that_only_kernels_need_stay_on_the_device() -> Outcome {
     // A loop in which the host waited at every step would never fill a batch.
     for kind in kinds().into_iter().filter(|&kind| kind != DeviceKind::Cpu) {
         let device = open(kind, &[]);
-        device.compile(descend)?.run(&b, 60)?.wait()?;
+        device.compile(descend)?.run(&b, 100)?.wait()?;
         let statistics = device.statistics();
         assert!((2..=5).contains(&statistics.replays), "{statistics:?}");
     }

@@ -1,5 +1,6 @@
 //! Random programs over integer vectors agree with the interpreter, in their results and in their failures.
 
+mod siblings;
 mod vocabulary;
 
 use crate::trial::{first_difference, sample};
@@ -84,7 +85,7 @@ impl Generator {
             return if self.choose(5) == 0 { val(self.small()) } else { self.scalar() };
         }
         let (a, xs) = (self.expression(fuel - 1), self.array());
-        match self.choose(if self.depth < 2 { 15 } else { 10 }) {
+        match self.choose(if self.depth < 2 { 16 } else { 10 }) {
             0 => a + self.expression(fuel - 1),
             1 => a * 3 - self.expression(fuel - 1),
             2 => a.min(self.expression(fuel - 1)) ^ 5,
@@ -99,6 +100,10 @@ impl Generator {
             11 => a + xs.reduce(1, last_odd),
             12 => a + if self.choose(3) == 0 { xs.max() } else { xs.sum() },
             13 => self.inner_vocabulary(a),
+            14 => {
+                let ys = Vector::range(a & 7).map(|i| self.element(&[i]));
+                self.total(ys) ^ self.total(ys)
+            }
             _ => Vector::range(3).map(|i| self.element(&[i])).rscan(|a, b| a + b).get(a & 1),
         }
     }
@@ -115,8 +120,10 @@ impl Generator {
     fn operation(&mut self, fuel: u32) -> Numbers {
         let (xs, shift) = (self.array(), self.small());
         let len = xs.len();
-        if self.choose(5) < 2 {
-            return self.vocabulary(xs);
+        match self.choose(6) {
+            0 | 1 => return self.vocabulary(xs),
+            2 => return self.siblings(xs),
+            _ => {}
         }
         match self.choose(if fuel > 0 { 19 } else { 16 }) {
             0 | 1 => xs.map(|x| self.element(&[x])),
@@ -184,6 +191,7 @@ impl Generator {
 fn compare(kind: DeviceKind, seeds: std::ops::Range<u64>) {
     // The longest input fills a tile, which then moves in packs.
     let tuning = [("map.block", 32), ("reduce.block", 32), ("reduce.items", 4), ("scan.block", 32), ("scan.items", 4)];
+    let tuning = [&tuning[..], &[("filter.warps", 1), ("filter.items", 4), ("reuse.min_len", 0)]].concat();
     let (device, interpreter) = (open(kind, &tuning), Device::interpreter().unwrap());
     let (mut runs, mut successes) = (0, 0);
     for seed in seeds {
