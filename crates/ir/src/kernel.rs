@@ -17,6 +17,8 @@ pub struct Kernel {
     /// An identifier: the skeleton that built it.
     pub name: String,
     pub params: Vec<Param>,
+    /// The positions of the buffers that may be one and the same, although one of them is written.
+    pub overlapping: Vec<usize>,
     pub shared: Vec<SharedArray>,
     /// The type of each [`Reg`].
     pub regs: Vec<ScalarType>,
@@ -46,7 +48,8 @@ pub struct Var(pub u32);
 #[derive(Clone, Copy, Debug)]
 pub enum Param {
     Scalar(Reg),
-    /// Global memory with elements of this type. A buffer that is written overlaps no other.
+    /// Global memory with elements of this type. A buffer that is written overlaps no other, unless both are
+    /// among [`Kernel::overlapping`].
     Buffer(ScalarType),
 }
 

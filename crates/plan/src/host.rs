@@ -66,6 +66,10 @@ impl Host {
         self.plan.borrow().kernels[first..].iter().map(|kernel| kernel.name.clone()).collect()
     }
 
+    pub(crate) fn kernel(&self, number: usize) -> Kernel {
+        self.plan.borrow().kernels[number].clone()
+    }
+
     pub(crate) fn kernel_count(&self) -> usize {
         self.plan.borrow().kernels.len()
     }

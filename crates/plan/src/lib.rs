@@ -11,6 +11,7 @@ mod plan;
 mod planner;
 mod presets;
 mod release;
+mod reuse;
 mod target;
 
 pub use host::{Host, HostVal, Size};

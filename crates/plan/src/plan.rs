@@ -126,6 +126,15 @@ pub enum Instr {
         len: Register,
         granted: Register,
     },
+    /// Makes `buffer` a further reference to the first of `spares` that has `len` elements, and that nothing else refers
+    /// to, and sets `overlaps`. If there is none, or `len` is below `min_len`, it allocates.
+    Reuse {
+        buffer: Buffer,
+        len: Register,
+        min_len: i64,
+        spares: Vec<Buffer>,
+        overlaps: Register,
+    },
     /// Shortens a buffer that nothing else refers to. It keeps all its memory.
     Truncate {
         buffer: Buffer,
@@ -218,6 +227,7 @@ impl Instr {
                 vec![*buffer]
             }
             Self::Share { buffer, source } | Self::Move { buffer, source } => vec![*buffer, *source],
+            Self::Reuse { buffer, spares, .. } => [&[*buffer], &spares[..]].concat(),
             Self::Launch { arguments, .. } => arguments
                 .iter()
                 .filter_map(|argument| if let Argument::Buffer(buffer) = argument { Some(*buffer) } else { None })
@@ -234,6 +244,7 @@ impl Instr {
             Self::Length { result, .. } | Self::Read { result, .. } | Self::TryAllocate { granted: result, .. } => {
                 vec![result]
             }
+            Self::Reuse { overlaps, .. } => vec![overlaps],
             Self::Fit { block, resident, .. } => vec![block, resident],
             Self::Check { .. } | Self::If { .. } | Self::Repeat { .. } | Self::Launch { .. } => vec![],
             Self::Print(_) | Self::Allocate { .. } | Self::Truncate { .. } | Self::Constant { .. } => vec![],

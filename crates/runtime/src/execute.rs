@@ -79,6 +79,11 @@ impl Call<'_> {
         self.buffers[buffer.0].as_ref().expect("a buffer is used only while it holds memory")
     }
 
+    /// Whether nothing else can see a buffer change.
+    fn owns(&mut self, buffer: Buffer) -> bool {
+        self.buffers[buffer.0].as_mut().and_then(Arc::get_mut).is_some_and(|memory| !memory.is_lent())
+    }
+
     fn own_record(&mut self) -> Result<Arc<Record>, Error> {
         let Loaded { device, faults, .. } = self.loaded;
         if self.own.is_none() {
@@ -139,6 +144,19 @@ impl Call<'_> {
                 self.buffers[buffer.0] =
                     Some(Arc::new(Memory::new(device, plan.buffers[buffer.0], self.size(*len), kind)?));
             }
+            Instr::Reuse { buffer, len, min_len, spares, overlaps } => {
+                let len = self.size(*len);
+                let is_free =
+                    |spare: &&Buffer| len as i64 >= *min_len && self.owns(**spare) && self.memory(**spare).len == len;
+                let memory = match spares.iter().find(is_free) {
+                    Some(&spare) => {
+                        self.registers[overlaps.0] = true.into();
+                        self.memory(spare).clone()
+                    }
+                    None => Arc::new(Memory::new(device, plan.buffers[buffer.0], len, Kind::Unwritten)?),
+                };
+                self.buffers[buffer.0] = Some(memory);
+            }
             Instr::TryAllocate { buffer, len, granted } => {
                 self.buffers[buffer.0] =
                     Memory::reserve(device, plan.buffers[buffer.0], self.size(*len))?.map(Arc::new);
@@ -156,7 +174,7 @@ impl Call<'_> {
             Instr::Share { buffer, source } => self.buffers[buffer.0] = Some(self.memory(*source).clone()),
             Instr::Move { buffer, source } => self.buffers[buffer.0] = self.buffers[source.0].take(),
             Instr::Own(buffer) => {
-                if self.buffers[buffer.0].as_mut().and_then(Arc::get_mut).is_none_or(|memory| memory.is_lent()) {
+                if !self.owns(*buffer) {
                     let shared = self.memory(*buffer).clone();
                     self.buffers[buffer.0] = Some(Arc::new(shared.duplicate(&mut self.course)?));
                 }

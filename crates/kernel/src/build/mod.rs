@@ -30,6 +30,7 @@ impl Builder {
         let kernel = Kernel {
             name: name.into(),
             params: vec![],
+            overlapping: vec![],
             shared: vec![],
             regs: vec![],
             vars: vec![],

@@ -120,7 +120,10 @@ impl Printer<'_> {
             Some(mask) => {
                 format!("store_masked_{ty}({start}, {vector}, {});", self.ordered(&run, ScalarType::Bool, mask))
             }
-            None if access == Access::Streaming => format!("stream_{ty}({start}, {vector});"),
+            // A line that is updated in place is in the cache already.
+            None if access == Access::Streaming && self.kernel.overlapping.is_empty() => {
+                format!("stream_{ty}({start}, {vector});")
+            }
             None => format!("store_{ty}({start}, {vector});"),
         };
         self.fast_path(run.condition, fast, |this| this.for_active_lanes(false, write));

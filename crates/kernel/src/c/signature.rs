@@ -9,7 +9,7 @@ use warpfold_ir::kernel::{ALIGNMENT, Access, Kernel, Length, Memory, Param, Stmt
 pub fn wrap(kernel: &Kernel, lanes: u32, body: &str) -> String {
     let mut streams = false;
     walk(&kernel.body, &mut |stmt| streams |= matches!(stmt, Stmt::Store { access: Access::Streaming, .. }));
-    let restrict = if kernel.has_fence() { "" } else { "restrict " };
+    let has_fence = kernel.has_fence();
     let mut params = vec![("u32 block".to_string(), "block".to_string()), ("u32 grid".into(), "grid".into())];
     for ((position, param), is_mutable) in (0..).zip(&kernel.params).zip(kernel.mutable_params()) {
         params.push(match *param {
@@ -18,6 +18,8 @@ pub fn wrap(kernel: &Kernel, lanes: u32, body: &str) -> String {
                 (format!("{ty} r{}", reg.0), format!("bitcast_{}_{ty}(args[{position}])", ty.unsigned()))
             }
             Param::Buffer(element) => {
+                let restrict =
+                    if has_fence || kernel.overlapping.contains(&(position as usize)) { "" } else { "restrict " };
                 let (constant, name) = (if is_mutable { "" } else { "const " }, array_name(Memory::Global(position)));
                 (format!("{constant}{} *{restrict}{name}", c_type(element)), format!("(void *)args[{position}]"))
             }

@@ -45,11 +45,12 @@ impl Printer<'_> {
     }
 
     fn signature(&mut self) {
-        let Kernel { params, shape, name: entry, .. } = self.kernel;
+        let Kernel { params, overlapping, shape, name: entry, .. } = self.kernel;
         let mutable = self.kernel.mutable_params();
         let has_fence = self.kernel.has_fence();
         let param = |(position, param): (usize, &Param)| match *param {
             Param::Scalar(reg) => format!("{} {}", self.kernel.type_of(reg), name(reg)),
+            Param::Buffer(element) if overlapping.contains(&position) => format!("{element} *g{position}"),
             Param::Buffer(element) if !mutable[position] => format!("const {element} *__restrict__ g{position}"),
             Param::Buffer(element) if has_fence => format!("{element} *g{position}"),
             Param::Buffer(element) => format!("{element} *__restrict__ g{position}"),

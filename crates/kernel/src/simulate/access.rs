@@ -90,7 +90,7 @@ impl<'a> Launch<'a, '_> {
     #[inline(always)]
     fn memory(&mut self, thread: usize, place: &Place) -> &mut Memory {
         match place.array {
-            kernel::Memory::Global(param) => self.memories[self.buffers[param as usize].memory],
+            kernel::Memory::Global(param) => self.memories[self.buffers[param as usize]],
             kernel::Memory::Shared(array) => &mut self.seats[self.views[thread].seat()].shared[array as usize].0,
         }
     }
@@ -118,7 +118,7 @@ impl<'a> Launch<'a, '_> {
     fn touch(&mut self, thread: usize, place: &Place, index: usize, touch: Touch) -> Result<&mut Memory, Report> {
         let view = &mut self.views[thread];
         let shadow = match place.array {
-            kernel::Memory::Global(param) => self.buffers[param as usize].shadow.as_mut(),
+            kernel::Memory::Global(param) => self.shadows[self.buffers[param as usize]].as_mut(),
             kernel::Memory::Shared(array) => Some(&mut self.seats[view.seat()].shared[array as usize].1),
         };
         if let Some(shadow) = shadow

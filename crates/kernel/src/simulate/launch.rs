@@ -17,8 +17,10 @@ pub(super) struct Launch<'a, 'm> {
     pub program: &'a Program,
     pub block_size: usize,
     pub memories: &'a mut [&'m mut Memory],
-    /// One for each parameter; those of scalars are unused.
-    pub buffers: Vec<Buffer>,
+    /// The memory of each parameter; those of scalars are unused.
+    pub buffers: Vec<usize>,
+    /// One for each memory. One that nothing writes can have no race, and has none.
+    pub shadows: Vec<Option<Shadow>>,
     pub seats: Vec<Seat>,
     /// These three are for the resident warps and threads, seat after seat.
     pub warps: Vec<Meeting>,
@@ -30,12 +32,6 @@ pub(super) struct Launch<'a, 'm> {
     pub values: Vec<u64>,
     pub history: History,
     pub scheduler: Scheduler,
-}
-
-pub(super) struct Buffer {
-    pub memory: usize,
-    /// A buffer that nothing writes can have no race, and has none.
-    pub shadow: Option<Shadow>,
 }
 
 pub(super) struct Seat {
@@ -83,7 +79,9 @@ pub(super) fn check(program: &Program, block: u32, arguments: &[Argument], memor
             (Param::Scalar(_), Argument::Scalar(value)) if value.ty() == ty => {}
             (Param::Buffer(_), Argument::Buffer(memory)) if memory < memories => {
                 let first = *first_user[memory].get_or_insert(position);
-                if first != position && (program.mutable_params[first] || program.mutable_params[position]) {
+                let may_overlap =
+                    first == position || [first, position].iter().all(|own| program.overlapping.contains(own));
+                if !may_overlap && (program.mutable_params[first] || program.mutable_params[position]) {
                     let message = format!("parameters {first} and {position} are one buffer, which may change");
                     return Err(Report::new(ReportKind::Aliased, message, []));
                 }
@@ -127,10 +125,11 @@ impl<'a, 'm> Launch<'a, 'm> {
         let mut values: Vec<_> = invariants.into_iter().map(Scalar::bits).collect();
         values.resize(values.len() + threads * program.slots.private, 0);
 
-        let buffer = |(argument, &mutable): (&Argument, &bool)| Buffer {
-            memory: if let Argument::Buffer(memory) = *argument { memory } else { usize::MAX },
-            shadow: mutable.then(Shadow::default),
-        };
+        let memory = |argument: &Argument| if let Argument::Buffer(memory) = *argument { memory } else { usize::MAX };
+        let buffers: Vec<_> = arguments.iter().map(memory).collect();
+        let is_mutable =
+            |memory| buffers.iter().zip(&program.mutable_params).any(|(&own, &mutable)| own == memory && mutable);
+        let shadows = (0..memories.len()).map(|memory| is_mutable(memory).then(Shadow::default)).collect();
         let shared = |array: &SharedArray| {
             let len = array.len.elements(block, |position| scalar(position as usize).int().max(0) as u64);
             (Memory::new(len as usize * array.element.size()), Shadow::default())
@@ -140,7 +139,8 @@ impl<'a, 'm> Launch<'a, 'm> {
             program,
             block_size: block as usize,
             memories,
-            buffers: arguments.iter().zip(&program.mutable_params).map(buffer).collect(),
+            buffers,
+            shadows,
             seats: (0..scheduler.seats()).map(seat).collect(),
             warps: vec![Meeting::default(); threads / WARP as usize],
             threads: vec![Thread::default(); threads],

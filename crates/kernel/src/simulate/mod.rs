@@ -29,7 +29,8 @@ use warpfold_ir::kernel::Kernel;
 #[derive(Clone, Copy, Debug)]
 pub enum Argument {
     Scalar(Scalar),
-    /// A position among the launch's memories. Two parameters may name one memory only if neither is mutable.
+    /// A position among the launch's memories. Two parameters may name one memory only if neither is mutable,
+    /// or the kernel says that they may overlap.
     Buffer(usize),
 }
 

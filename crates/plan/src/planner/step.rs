@@ -1,7 +1,7 @@
 //! Gives a nest its buffers and its inputs, and has the target schedule it.
 
 use super::{Home, Outcome, Planner};
-use crate::{Buffer, Effort, HostVal, Input, Instr, Step, Unsupported, explain};
+use crate::{Buffer, Effort, HostVal, Input, Instr, Step, Unsupported, explain, reuse};
 use rustc_hash::{FxHashMap, FxHashSet};
 use warpfold_ir::graph::{Block, Flow, Nest, Op, Storage, Store, Type, Value};
 use warpfold_ir::{Origin, ScalarType};
@@ -30,12 +30,7 @@ impl<'a> Planner<'a> {
         };
         let filters = matches!(nest.flow, Flow::Filter { .. });
         self.all_on_host(&nest.result_extents().collect::<Vec<_>>());
-        for store in &nest.stores {
-            let buffer = output(self, store.result, Input::Array);
-            if !filters {
-                self.host.allocate(buffer, size);
-            }
-        }
+        nest.stores.iter().for_each(|store| _ = output(self, store.result, Input::Array));
         for stack in &nest.stacks {
             let len = size.le(0).select(0, self.on_host(stack.total));
             self.host.allocate(output(self, stack.result, Input::Array), len);
@@ -111,7 +106,6 @@ impl<'a> Planner<'a> {
             stores.push(Store { result: self.types.add(Type::Array(element)), index: vec![], value });
             cells.push(self.host.declare(element));
         }
-        cells.iter().for_each(|&cell| self.host.allocate(cell, 1));
         let outputs = stores.iter().map(|store| store.result).zip(cells.iter().copied()).collect();
         let (token, body) =
             (self.new_token(), Block { token: self.new_token(), ops: ops.iter().map(|&op| op.clone()).collect() });
@@ -144,9 +138,9 @@ impl<'a> Planner<'a> {
             .any(|input| matches!(input, Input::Array(buffer) | Input::Cell(buffer) if self.latest.contains(&buffer)));
         self.forks |= !follows && !self.latest.is_empty();
         self.latest = outputs.values().copied().collect();
-        let step = Step { types: &self.types, nest, prologue, inputs, outputs, size: size.register };
+        let mut step = Step { types: &self.types, nest, prologue, inputs, outputs, size: size.register };
         let first_kernel = self.host.kernel_count();
-        self.target.schedule(&step, self.host)?;
+        reuse::schedule(&mut step, self.host, self.target)?;
         let is_loop = |op: &Op| op.any(|op| matches!(op, Op::Loop(_) | Op::Nest(_)));
         let loops = matches!(nest.flow, Flow::Sequential { .. }) || nest.ops().any(is_loop);
         self.efforts.resize(self.host.kernel_count(), Effort { size: size.register, loops });

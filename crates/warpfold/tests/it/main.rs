@@ -29,6 +29,7 @@ mod prints;
 mod products;
 mod published;
 mod random;
+mod reuse;
 mod riders;
 mod rng;
 mod rows;
