@@ -38,7 +38,11 @@ pub(crate) fn versions<'h>(
     }
     let sides = |pack| {
         let (elements, loads) = (task.tuning.count("patch.elements", 32), task.tuning.count("patch.loads", 160));
-        Patch::best_sides(step, interior.as_ref(), PatchLimits { pack, elements: elements.min(8 * pack), loads })
+        Patch::best_sides(
+            step,
+            interior.as_ref(),
+            PatchLimits { pack, elements: elements.min(8 * pack), loads, waiting: usize::MAX },
+        )
     };
     let (wide, rivals) = (sides(ACCESS_BYTES / widest(task)), Patch::rival_extents(step));
     let mut versions = Vec::new();

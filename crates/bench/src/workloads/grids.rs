@@ -16,6 +16,8 @@ pub const WORKLOADS: &[Workload] = &[
 ];
 
 pub const PROBES: &[Workload] = &[
+    ("blur_rows_first", |bench| on_image(bench, |image| blur_along(blur_along(image, 1), 0))),
+    ("blur_columns_first", |bench| on_image(bench, |image| blur_along(blur_along(image, 0), 1))),
     ("stencil_3d", |bench| stencil_of_one(bench, bench.pick([1024, 512, 512], [256; 3], [23, 31, 142]))),
     ("stencil_1d", |bench| stencil_of_one(bench, [bench.len(28) - 1])),
     ("stencil_odd", |bench| stencil_of_one(bench, bench.image().map(|extent| extent - 1))),
@@ -38,11 +40,17 @@ fn stencil<const D: usize>(grid: Tensor<f32, D>) -> Tensor<f32, D> {
     grid.stencil(Boundary::Clamp, star)
 }
 
+fn gauss(tap: impl Fn(i32) -> Val<f32>) -> Val<f32> {
+    0.0625 * (tap(-2) + tap(2)) + 0.25 * (tap(-1) + tap(1)) + 0.375 * tap(0)
+}
+
 fn blur(image: Matrix<f32>) -> Matrix<f32> {
-    fn gauss(tap: impl Fn(i32) -> Val<f32>) -> Val<f32> {
-        0.0625 * (tap(-2) + tap(2)) + 0.25 * (tap(-1) + tap(1)) + 0.375 * tap(0)
-    }
     image.stencil(Boundary::Clamp, |at| gauss(|row| gauss(|column| at.get([row, column]))))
+}
+
+/// Half of [`blur`].
+fn blur_along(image: Matrix<f32>, axis: usize) -> Matrix<f32> {
+    image.stencil(Boundary::Clamp, |at| gauss(|step| at.get(if axis == 0 { [step, 0] } else { [0, step] })))
 }
 
 fn on_image(bench: &Bench, program: fn(Matrix<f32>) -> Matrix<f32>) -> Outcome {

@@ -19,7 +19,9 @@ const ALONG: i64 = 128;
 
 pub(super) fn schedule(task: &Task, interior: &Interior, general: Version) -> Result<(), Unsupported> {
     let (step, host, last) = (task.step, task.host, task.step.nest.index.len() - 1);
-    let limits = PatchLimits { pack: 1, elements: task.tuning.count("cpu.band", 4), loads: 128 };
+    // To load a neighbour again is quicker than to spill it. Machines with 64-byte vectors have twice the registers.
+    let waiting = task.tuning.count("cpu.band_waiting", (task.vector_bytes / 2).max(16));
+    let limits = PatchLimits { pack: 1, elements: task.tuning.count("cpu.band", 4), loads: 128, waiting };
     let patches = [Patch::best_sides(step, Some(interior), limits), vec![1; last + 1]];
     let [band, line] = patches.map(|sides| Patch::new(step, Some(interior), sides, &[]));
     let row = extents(step, host)[last];

@@ -29,6 +29,8 @@ pub struct PatchLimits {
     pub pack: usize,
     pub elements: usize,
     pub loads: usize,
+    /// The values that may wait in registers from one element to another.
+    pub waiting: usize,
 }
 
 /// Where a patch lies.
@@ -89,7 +91,8 @@ impl Patch {
         let measure = |sides: Vec<usize>| {
             let numbering = Numbering::new(step, block, &sides, &[]);
             let loads = numbering.reads().count();
-            (PATCH_COST + LOAD_COST * loads + numbering.cost(), loads, sides)
+            let fits = loads <= limits.loads && numbering.waiting() <= limits.waiting;
+            (PATCH_COST + LOAD_COST * loads + numbering.cost(), fits, sides)
         };
         let (last, traits) = (step.nest.index.len() - 1, Traits::of(step.nest, block));
         let mut sides = vec![1; last + 1];
@@ -100,9 +103,7 @@ impl Patch {
         let (mut cost, _, mut sides) = measure(sides);
         while 2 * sides.iter().product::<usize>() <= limits.elements && cost <= MAX_COST {
             let doubled = |axis| (0..=last).map(|other| sides[other] << usize::from(other == axis)).collect();
-            let pays = |&(more, loads, _): &(usize, usize, _)| {
-                10 * more <= 18 * cost && more <= MAX_COST && loads <= limits.loads
-            };
+            let pays = |&(more, fits, _): &(usize, bool, _)| 10 * more <= 18 * cost && more <= MAX_COST && fits;
             let best = (0..last).rev().map(|axis| measure(doubled(axis))).filter(pays).min_by_key(|larger| larger.0);
             let Some(larger) = best else { break };
             (cost, _, sides) = larger;

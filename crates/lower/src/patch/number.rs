@@ -55,6 +55,8 @@ pub(super) struct Numbering {
     pub whole: Vec<Whole>,
     /// For each element, its index and the results of the block's operations.
     pub elements: Vec<(Vec<Number>, Names)>,
+    /// For each element, the first node that it made.
+    starts: Vec<Number>,
 }
 
 impl Numbering {
@@ -64,6 +66,7 @@ impl Numbering {
         let mut copier = Copier { step, sides, equals, numbering, known, checks, names };
         let results: Vec<_> = block.ops.iter().flat_map(Op::results).collect();
         for mut rest in 0..sides.iter().product() {
+            copier.numbering.starts.push(copier.numbering.nodes.len());
             for (&index, &side) in step.nest.index.iter().zip(sides).rev() {
                 copier.define(index, Node::Sum(Affine::atom(index).plus((rest % side) as i128)));
                 rest /= side;
@@ -97,6 +100,19 @@ impl Numbering {
     pub fn reads(&self) -> impl Iterator<Item = (Number, &Read)> {
         let nodes = self.nodes.iter().enumerate();
         nodes.filter_map(|(number, node)| if let Node::Load(read) = node { Some((number, read)) } else { None })
+    }
+
+    /// The most loads and results of arithmetic that wait, between two elements, for a later one.
+    pub fn waiting(&self) -> usize {
+        let mut last_use = vec![0; self.nodes.len()];
+        for (number, node) in self.nodes.iter().enumerate() {
+            if let Node::Scalar(_, operands) = node {
+                operands.iter().for_each(|&operand| last_use[operand] = number);
+            }
+        }
+        let is_made = |number: &Number| matches!(self.nodes[*number], Node::Load(_) | Node::Scalar(..));
+        let waiting = |&start: &Number| (0..start).filter(is_made).filter(|&number| last_use[number] >= start).count();
+        self.starts.iter().map(waiting).max().unwrap_or(0)
     }
 
     /// Roughly how many additions take as long, without the loads.

@@ -110,6 +110,14 @@ fn a_stencil_takes_its_producers_unless_they_are_very_costly() {
     let spread = |xs: Vector<i32>| xs.stencil(Boundary::Mirror, |at| at.get(-1) + at.get(1) + at.get(2) + at.centre());
     costs(1, 1, |xs: Vector<i32>| spread(xs.map(|x| (x / 3 + x / 7) ^ x)) * 2);
     costs(1, 1, |xs: Vector<i32>| spread(xs.stencil(Boundary::Clamp, |at| at.get(-1) * at.get(1) / 5)));
+    costs(1, 1, |xs: Vector<i32>| {
+        let blur = |m: Matrix<i32>, [i, j]: [i32; 2]| {
+            m.stencil(Boundary::Clamp, |at| {
+                (-2..=2i32).fold(val(0), |sum, k| sum + at.get([k * i, k * j]) * (6i32 >> k.abs()))
+            })
+        };
+        blur(blur(xs.reshape((xs.len() / 128, 128)), [0, 1]), [1, 0]).flatten()
+    });
     costs(1, 0, |xs: Vector<i32>| spread(xs).sum().to_tensor().flatten());
     let explanation = costs(2, 2, |xs: Vector<i32>| spread(costly(xs)));
     assert!(explanation.contains("it is costly"), "{explanation}");
