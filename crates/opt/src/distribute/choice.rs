@@ -58,12 +58,15 @@ struct Reads {
     across: usize,
     /// Those that move with the inner indices, and are the same for neighbouring rows.
     shared: usize,
+    /// Those that move with the inner indices and with just one of the last two axes, as a product's two sides do.
+    sides: [usize; 2],
 }
 
 fn reads(nest: &Nest) -> FxHashMap<Value, Reads> {
     const ROW: u8 = 1;
     const INNER: u8 = 2;
-    let mut sources: FxHashMap<_, _> = nest.index.last().map(|&index| (index, ROW)).into_iter().collect();
+    const ABOVE: u8 = 4;
+    let mut sources: FxHashMap<_, _> = nest.index.iter().rev().copied().zip([ROW, ABOVE]).collect();
     let (mut owners, mut all) = (FxHashMap::default(), FxHashMap::<Value, Reads>::default());
     let outside = outside_of(nest);
     let steps = inner_nests(&nest.body.ops, &outside);
@@ -84,8 +87,10 @@ fn reads(nest: &Nest) -> FxHashMap<Value, Reads> {
                 if let Some(&owner) = owners.get(&load.result).filter(|_| outside.contains(&load.array)) {
                     let reads = all.entry(owner).or_default();
                     reads.along += usize::from(last & INNER != 0 && whole & ROW != 0);
-                    reads.across += usize::from(last == ROW && outer == INNER);
-                    reads.shared += usize::from(whole == INNER);
+                    reads.across += usize::from(last & !ABOVE == ROW && outer & !ABOVE == INNER);
+                    reads.shared += usize::from(whole & !ABOVE == INNER);
+                    reads.sides[0] += usize::from(whole == INNER | ABOVE);
+                    reads.sides[1] += usize::from(whole == INNER | ROW);
                 }
                 sources.insert(load.result, whole);
             }
@@ -141,6 +146,15 @@ pub(super) fn condition(nest: &Nest, known: &Known, thresholds: Thresholds, emit
         }
         if lie_across || !inner.scatters.is_empty() {
             reasons.push(sizes.at_least(len, thresholds.awkward_len));
+        }
+        // A product is tiled only in a step of its own.
+        if inner.is_reduction() && !reads.sides.contains(&0) {
+            let sides = nest.extents.iter().rev().take(2).map(|&extent| {
+                let side = sizes.emit.rough_size(&[extent]);
+                sizes.at_least(side, thresholds.product_side)
+            });
+            let sides: Vec<_> = sides.collect();
+            reasons.push(sizes.emit.all(&sides));
         }
         if !inner.is_reduction() && (inner.holds_reduction() || !inner.stacks.is_empty()) {
             let count = if reads.shared > 0 { rows } else { len };

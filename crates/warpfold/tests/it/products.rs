@@ -173,6 +173,18 @@ fn totals_of_one_side_ride_along() {
 }
 
 #[test]
+fn two_products_in_one_closure_are_both_tiled() {
+    let trial = Trial::on(shrunken(), |a: Matrix<i32>, b: Matrix<i32>| {
+        Matrix::generate([a.shape()[0], b.shape()[0]], |[i, j]| {
+            (a.row(i) * b.row(j)).sum() - (a.row(i).skip(2) + b.row(j).skip(2)).max()
+        })
+    });
+    let (a, b) = (numbers(1, 33 * 7, -9..10), numbers(2, 35 * 7, -9..10));
+    trial.agree("rows by rows", |both| with_shape(both.run((&a, [33, 7]), (&b, [35, 7]))?));
+    trial.forced(&["product_ragged"], &["product"]);
+}
+
+#[test]
 fn a_reduction_may_have_several_axes() {
     let trial = Trial::on(shrunken(), |filters: Volume<i32>, image: Matrix<i32>| {
         let [count, height, width] = filters.shape();
