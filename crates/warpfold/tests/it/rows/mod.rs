@@ -1,5 +1,7 @@
 //! Closures that hold several array operations, at every level that can run a row.
 
+mod random;
+
 use crate::trial::{Trial, affine, compose, numbers, sample, with_shape};
 use crate::{Outcome, kinds, open};
 use rand::Rng;
