@@ -1,11 +1,11 @@
 //! A map whose elements hold several array operations, or give arrays: a thread takes a row at a time, which then stays
-//! in its cache. The lanes go along the row if that is contiguous, and else across rows.
+//! in its cache. The lanes go along the row if that is contiguous and not short, and else across rows.
 
 use crate::range::fold_items;
 use crate::walk::{Span, Walker};
 use crate::{Task, map};
 use warpfold_ir::ScalarType::{I32, I64};
-use warpfold_ir::kernel::Special;
+use warpfold_ir::kernel::{Access, Special};
 use warpfold_kernel::{Builder, Val};
 use warpfold_lower::{Crew, Job, Operator, Partial, Rows, Traits};
 use warpfold_plan::Unsupported;
@@ -15,27 +15,38 @@ const MAX_TICKETS: i64 = 4096;
 
 pub(crate) fn schedule(task: &Task) -> Result<(), Unsupported> {
     let (nest, host) = (task.step.nest, task.host);
-    // Lanes cannot go across rows that hold arrays.
-    let suits = |rows: &Rows| rows.lie_along || Traits::of(nest, &nest.body).needs_workspace;
-    let Some(rows) = Rows::of(task.step, host).filter(|rows| suits(rows) && !rows.hold_deeper_arrays) else {
+    let Some(rows) = Rows::of(task.step, host).filter(|rows| !rows.hold_deeper_arrays) else {
         return map::schedule(task);
     };
-    let along = || {
+    let launch = |name, visit: &dyn for<'k> Fn(&Walker<'_, '_, 'k>, Span<'k>)| {
         let worthwhile = host.constant(task.tuning.count("cpu.chunk", 1 << 14) as i64) / rows.len.max(1);
         let batch = worthwhile.max(task.size.div_ceil(MAX_TICKETS)).max(1);
-        let kernel = task.vector_kernel("rows", task.tuning.count("cpu.lanes", 32).next_power_of_two(), |walker| {
-            let (k, job) = (walker.k, walker.job);
-            walker.chunks(job.scalar(batch), |_, batch| {
-                k.for_loop(batch.start, batch.end, 1, |number| {
-                    job.run_together(Lanes { k, count: walker.lanes }, &job.element(number));
-                });
-            });
+        let lanes = task.tuning.count("cpu.lanes", 32).next_power_of_two();
+        let kernel = task.vector_kernel(name, lanes, |walker| {
+            walker.chunks(walker.job.scalar(batch), |_, batch| visit(walker, batch));
         })?;
         kernel.launch(task.size.div_ceil(batch).min(kernel.resident));
         Ok(())
     };
-    let shortest = task.tuning.get("rows.shortest", (task.vector_bytes / 4) as i64);
-    host.branch(host.constant(shortest).le(rows.len), along, || map::schedule(task))
+    let holds_arrays = Traits::of(nest, &nest.body).needs_workspace;
+    if !(rows.lie_along || holds_arrays) {
+        return map::schedule(task);
+    }
+    let along = || {
+        launch("rows", &|&Walker { k, job, lanes, .. }, batch| {
+            k.for_loop(batch.start, batch.end, 1, |row| job.run_together(Lanes { k, count: lanes }, &job.element(row)));
+        })
+    };
+    let across = || match holds_arrays && !rows.leave_lanes_idle {
+        true => launch("short_rows", &|walker, batch| {
+            walker.walk(&nest.body, batch, 1, |visit| walker.job.sink(&[visit.elements()], Access::Plain));
+        }),
+        false => map::schedule(task),
+    };
+    // A few vectors do not pay for folding their lanes, unless the other way is scalar code.
+    let vectors = if holds_arrays && rows.leave_lanes_idle { 1 } else { 4 };
+    let shortest = task.tuning.get("rows.shortest", (vectors * task.vector_bytes / 4) as i64);
+    host.branch(host.constant(shortest).le(rows.len), along, across)
 }
 
 /// Those of one vector. They run in lockstep, and what is the same in all of them happens once.
