@@ -33,7 +33,7 @@ pub(super) fn schedule<'h>(task: &Task<'h>, passes: &Passes<'h>, general: &dyn F
     let shared: usize = passes.shared.iter().map(|&array| step.types.element(array).size()).sum();
     let capacity = |name, bytes: usize, threads: usize, prefetches| {
         let items = 1 << (bytes / passes.bytes.max(4)).min(UNROLLED_COST / passes.cost).max(1).ilog2();
-        let room = limits.shared_bytes_per_block as usize * 3 / 4 / (items * shared).max(1);
+        let room = limits.shared_bytes_per_block as usize * 3 / 4 / ((items + passes.pack.min(items)) * shared).max(1);
         Capacity { name, items, threads: (threads.min(room).min(1024) as u32 / WARP).max(1) * WARP, prefetches }
     };
     if passes.bytes > tuning.get("rows.widest", 256).clamp(0, 1024) as usize {
@@ -58,13 +58,14 @@ pub(super) fn schedule<'h>(task: &Task<'h>, passes: &Passes<'h>, general: &dyn F
     let pack = passes.pack.min(small.items);
     let is_aligned = (all & (pack as i64 - 1)).le(0);
     let longest = lens().reduce(HostVal::max).expect("there is a stage");
-    fits = fits & longest.le(i64::from(large.threads) * large.items as i64);
-    let slots = longest + is_aligned.select(0, pack as i64 - 1);
 
-    let holds = |capacity: Capacity| slots.le(capacity.items as i64 * i64::from(capacity.threads));
+    let holds = |capacity: Capacity| longest.le(capacity.items as i64 * i64::from(capacity.threads));
     let version = |capacity: Capacity| {
-        let packs = capacity.items / pack;
-        let launch = |is_skewed| launch(task, passes, slots, capacity, Packing { pack, packs, is_skewed });
+        // A skewed row may reach into one pack more.
+        let launch = |is_skewed| {
+            let (extra, slots) = if is_skewed { (1, longest + (pack as i64 - 1)) } else { (0, longest) };
+            launch(task, passes, slots, capacity, Packing { pack, packs: capacity.items / pack + extra, is_skewed })
+        };
         if pack == 1 { launch(false) } else { host.branch(is_aligned, || launch(false), || launch(true)) }
     };
     let held = || host.branch(holds(small), || version(small), || version(large));
@@ -78,7 +79,8 @@ fn launch<'h>(
     capacity: Capacity,
     packing: Packing,
 ) -> Outcome {
-    let (Capacity { name, items, threads, prefetches }, warp) = (capacity, i64::from(WARP));
+    let Capacity { name, threads, prefetches, .. } = capacity;
+    let (items, warp) = (packing.pack * packing.packs, i64::from(WARP));
     let (warps, each) = (slots.div_ceil(warp * items as i64), task.tuning.count("rows.lane_items", items));
     // Two lanes' packs fill a sector of memory.
     let least = slots.le(2 * packing.pack as i64).select(1, 2);
