@@ -75,18 +75,18 @@ fn sweep(
     let around = |power| [0, 1, 2].map(|offset| (1usize << power) + offset - 1);
     let mut lens: Vec<_> = (1..=size.ilog2()).flat_map(around).filter(|&len| len <= size).collect();
     lens.dedup();
-    let data = centred(size, 1);
+    let data = centred(size + size / 2, 1);
     bench.report(|device| {
         let (copy, function) = (device.compile(|xs: Vector<f32>| xs.map(|x| x))?, device.compile(program)?);
-        let shaped = device.compile(|xs: Vector<f32>, len: Val<i64>| {
-            let rows = xs.len() / len;
+        let shaped = device.compile(|xs: Vector<f32>, rows: Val<i64>, len: Val<i64>| {
             (xs.take(rows * len).reshape((rows, len)), xs.take(len))
         })?;
         let row_of = device.compile(|m: Matrix<f32>, row: Val<i64>| m.row(row))?;
-        let flat = device.upload(&data)?;
-        let copy_ms = bench.median_ms(device, || copy.run(&flat))?;
+        let (flat, copied) = (device.upload(&data)?, device.upload(&data[..size])?);
+        let copy_ms = bench.median_ms(device, || copy.run(&copied))?;
         let share = |&len: &usize| -> Outcome<f64> {
-            let (rows, (m, gains)) = (size / len, shaped.run(&flat, len as i64)?);
+            let rows = (size + len / 2) / len;
+            let (m, gains) = shaped.run(&flat, rows as i64, len as i64)?;
             let result = function.run(&m, &gains)?;
             let wide = |row: usize| data[row * len..][..len].iter().map(|&x| f64::from(x)).collect::<Vec<_>>();
             // The checks of a few very long rows would take most of the time.

@@ -4,7 +4,7 @@
 
 use crate::Thread;
 use warpfold_ir::kernel::{Length, Scope, WARP};
-use warpfold_kernel::Val;
+use warpfold_kernel::{Operand, Val};
 use warpfold_lower::{Operator, Partial};
 
 /// All are `u32`s.
@@ -30,8 +30,8 @@ impl<'k> Gang<'k> {
     }
 
     /// Where in a round this thread's part with this number lies, if each thread has `count` of them.
-    pub fn place(self, number: usize, count: usize) -> Val<'k> {
-        self.warp * (count * WARP as usize) + self.lane + self.lanes * number
+    pub fn place(self, number: usize, count: impl Operand<'k>) -> Val<'k> {
+        self.warp * WARP * count + self.lane + self.lanes * number
     }
 
     pub fn meet(self) {

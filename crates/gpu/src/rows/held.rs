@@ -39,9 +39,9 @@ pub(super) fn schedule<'h>(task: &Task<'h>, passes: &Passes<'h>, general: &dyn F
     if passes.bytes > tuning.get("rows.widest", 256).clamp(0, 1024) as usize {
         return general();
     }
-    let (bytes, threads) = (tuning.count("rows.held_bytes", 64), tuning.count("rows.held_block", 512));
+    let (bytes, threads) = (tuning.count("rows.held_bytes", 64), tuning.count("rows.held_block", 1024));
     let small = capacity("held_rows", bytes, threads, false);
-    let large = capacity("held_long_rows", 2 * bytes, 2 * threads, true);
+    let large = capacity("held_long_rows", 2 * bytes, threads, true);
 
     let on_host = |value| step.input(value).and_then(|input| host.input(input));
     let known = |value| on_host(value).expect("it is on the host");
@@ -82,9 +82,11 @@ fn launch<'h>(
     let Capacity { name, threads, prefetches, .. } = capacity;
     let (items, warp) = (packing.pack * packing.packs, i64::from(WARP));
     let (warps, each) = (slots.div_ceil(warp * items as i64), task.tuning.count("rows.lane_items", items));
-    // Two lanes' packs fill a sector of memory.
-    let least = slots.le(2 * packing.pack as i64).select(1, 2);
+    // It takes a few lanes' packs to fill whole sectors of memory.
+    let least = slots.le(2 * packing.pack as i64).select(1, slots.le(8 * packing.pack as i64).select(2, 4));
     let size = warps.le(1).select(team_for(task.host, slots, each.min(items)).max(least), warps * warp);
+    // Warps that share a row take equal parts of it, so some packs may be spare.
+    let used = slots.div_ceil(size * packing.pack as i64);
     let block = warps.le(1).select(i64::from(TEAMS_BLOCK.min(threads)), size);
     // The row that the next block on this multiprocessor is likely to take.
     let ahead =
@@ -99,8 +101,7 @@ fn launch<'h>(
             let shared = k.shared(task.step.types.element(array), Length::PerWarp(WARP * items as u32));
             job.relocate(array, shared, (team * gang.lanes * items).cast(I64));
         }
-        // Lanes past the last row work on that one too, for the shuffles, but store nothing.
-        let row = Row::new(job, passes, gang, packing, job.element(wanted.min(job.size - 1)), wanted.lt(job.size));
+        let row = Row::new(job, passes, gang, packing, job.scalar(used).cast(U32), wanted);
         row.run(prefetches.then(|| job.scalar(ahead)));
     })?;
     kernel.block = block;

@@ -28,6 +28,8 @@ pub(super) struct Row<'j, 'h, 'k> {
     passes: &'j Passes<'h>,
     gang: Gang<'k>,
     packing: Packing,
+    /// How many of each thread's packs the row needs.
+    used: Val<'k>,
     element: Element<'k>,
     exists: Val<'k>,
     /// What each kept value is at each of the thread's places.
@@ -74,10 +76,12 @@ impl<'j, 'h, 'k> Row<'j, 'h, 'k> {
         passes: &'j Passes<'h>,
         gang: Gang<'k>,
         packing: Packing,
-        element: Element<'k>,
-        exists: Val<'k>,
+        used: Val<'k>,
+        number: Val<'k>,
     ) -> Self {
-        Self { job, passes, gang, packing, element, exists, kept: FxHashMap::default() }
+        // Lanes past the last row work on that one too, for the shuffles, but store nothing.
+        let (element, exists) = (job.element(number.min(job.size - 1)), number.lt(job.size));
+        Self { job, passes, gang, packing, used, element, exists, kept: FxHashMap::default() }
     }
 
     /// Once the first stage has its data, the block asks for that of the row that lies so far `ahead`.
@@ -129,7 +133,7 @@ impl<'j, 'h, 'k> Row<'j, 'h, 'k> {
         let origin = self.gang.of_lane(self.gang.lane.like(0), &[self.element.position * extent.max(0)])[0];
         let (len, skew) = (extent.max(0).cast(I32), origin.cast(I32) & if is_skewed { pack - 1 } else { 0 });
         let locate = |number| {
-            let first = (self.gang.place(number, packs) * pack).cast(I32) - skew;
+            let first = (self.gang.place(number, self.used) * pack).cast(I32) - skew;
             let wide = |place: Val<'k>| place.cast(U32).cast(I64);
             let place = |offset| {
                 let place: Val<'k> = first + offset;
@@ -141,7 +145,7 @@ impl<'j, 'h, 'k> Row<'j, 'h, 'k> {
                 }
             };
             let places: Vec<_> = (0..pack).map(place).collect();
-            let (is_in, is_whole) = (first.lt(len), places[0].1 & places[pack - 1].1);
+            let (is_in, is_whole) = (first.lt(len) & self.used.gt(number), places[0].1 & places[pack - 1].1);
             Pack {
                 number,
                 origin,

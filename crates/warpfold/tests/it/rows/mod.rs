@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use warpfold::prelude::*;
 use warpfold::{Error, IntoProgram};
 
-/// Rows of up to 7 go through windows, up to 256 and 1024 into registers, and longer ones to a looping block.
+/// Rows of up to 7 go through windows, up to 256 and 512 into registers, and longer ones to a looping block.
 const SMALL: &[(&str, i64)] = &[
     ("rows.short", 7),
     ("rows.unrolled", 1),
@@ -47,8 +47,8 @@ const SHAPES: &[[usize; 2]] = &[
     [5, 129],
     [3, 256],
     [5, 301],
-    [2, 1024],
-    [2, 1100],
+    [2, 512],
+    [2, 600],
 ];
 
 #[test]
