@@ -19,9 +19,8 @@ pub(super) struct Gang<'k> {
 }
 
 impl<'k> Gang<'k> {
-    /// The gang of `size` threads that this one is in.
-    pub fn new(thread: Thread<'k>, size: Val<'k>) -> Self {
-        let (lanes, warps) = (size.min(WARP), size.div_ceil(WARP));
+    /// The one that `thread` is in.
+    pub fn new(thread: Thread<'k>, lanes: Val<'k>, warps: Val<'k>) -> Self {
         Self { lanes, lane: thread.id & (lanes - 1), warps, warp: warps.gt(1).select(thread.warp, 0), thread }
     }
 

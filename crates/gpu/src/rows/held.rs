@@ -24,17 +24,17 @@ struct Capacity {
     name: &'static str,
     items: usize,
     threads: u32,
-    /// Whether so few blocks are resident that memory would idle while they compute.
-    prefetches: bool,
+    /// Whether each row is sure to need a block.
+    is_long: bool,
 }
 
 pub(super) fn schedule<'h>(task: &Task<'h>, passes: &Passes<'h>, general: &dyn Fn() -> Outcome) -> Outcome {
     let Task { step, host, tuning, limits, .. } = *task;
     let shared: usize = passes.shared.iter().map(|&array| step.types.element(array).size()).sum();
-    let capacity = |name, bytes: usize, threads: usize, prefetches| {
+    let capacity = |name, bytes: usize, threads: usize, is_long| {
         let items = 1 << (bytes / passes.bytes.max(4)).min(UNROLLED_COST / passes.cost).max(1).ilog2();
         let room = limits.shared_bytes_per_block as usize * 3 / 4 / ((items + passes.pack.min(items)) * shared).max(1);
-        Capacity { name, items, threads: (threads.min(room).min(1024) as u32 / WARP).max(1) * WARP, prefetches }
+        Capacity { name, items, threads: (threads.min(room).min(1024) as u32 / WARP).max(1) * WARP, is_long }
     };
     if passes.bytes > tuning.get("rows.widest", 256).clamp(0, 1024) as usize {
         return general();
@@ -79,22 +79,30 @@ fn launch<'h>(
     capacity: Capacity,
     packing: Packing,
 ) -> Outcome {
-    let Capacity { name, threads, prefetches, .. } = capacity;
+    let Capacity { name, threads, is_long, .. } = capacity;
     let (items, warp) = (packing.pack * packing.packs, i64::from(WARP));
     let (warps, each) = (slots.div_ceil(warp * items as i64), task.tuning.count("rows.lane_items", items));
     // It takes a few lanes' packs to fill whole sectors of memory.
     let least = slots.le(2 * packing.pack as i64).select(1, slots.le(8 * packing.pack as i64).select(2, 4));
-    let size = warps.le(1).select(team_for(task.host, slots, each.min(items)).max(least), warps * warp);
+    let is_team = warps.le(i64::from(!is_long));
+    let size = is_team.select(team_for(task.host, slots, each.min(items)).max(least), warps * warp);
     // Warps that share a row take equal parts of it, so some packs may be spare.
     let used = slots.div_ceil(size * packing.pack as i64);
-    let block = warps.le(1).select(i64::from(TEAMS_BLOCK.min(threads)), size);
+    let block = is_team.select(i64::from(TEAMS_BLOCK.min(threads)), size);
+    // So few blocks are resident that memory would idle while they compute, if that takes long.
+    let prefetches = is_long && passes.cost as i64 >= task.tuning.get("rows.prefetch_cost", 24);
     // The row that the next block on this multiprocessor is likely to take.
     let ahead =
         task.host.constant(task.tuning.get("rows.ahead", 1024)) / size.max(1) * i64::from(task.limits.multiprocessors);
     let shape = BlockShape { sizes: (WARP..=threads).step_by(WARP as usize).collect(), resident: Some(1024 / threads) };
     let mut kernel = task.kernel(name, shape, |job| {
         let (k, thread) = (job.k, Thread::new(job.k));
-        let gang = Gang::new(thread, job.scalar(size).cast(U32));
+        let size_in_kernel = job.scalar(size).cast(U32);
+        let gang = Gang::new(
+            thread,
+            if is_long { k.constant(WARP) } else { size_in_kernel.min(WARP) },
+            size_in_kernel.div_ceil(WARP),
+        );
         let team = gang.warps.gt(1).select(thread.id.like(0), thread.id >> gang.lanes.apply(UnaryOp::TrailingZeros));
         let wanted = k.special(Special::Block, I64) * job.scalar(block / size) + team.cast(I64);
         for &array in &passes.shared {

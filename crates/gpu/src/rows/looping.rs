@@ -4,7 +4,7 @@ use super::Outcome;
 use super::gang::Gang;
 use crate::sweep::copies;
 use crate::{MAX_GRID, Task, Thread};
-use warpfold_ir::ScalarType::{I64, U32};
+use warpfold_ir::ScalarType::I64;
 use warpfold_ir::kernel::{BlockShape, Length, Special, WARP};
 use warpfold_kernel::Val;
 use warpfold_lower::{Crew, Job, Operator, Partial, Rows, Traits};
@@ -20,7 +20,10 @@ pub(super) fn schedule<'h>(task: &Task<'h>, rows: Rows<'h>) -> Outcome {
                 let (k, thread, each) = (job.k, Thread::new(job.k), block / size);
                 let first = k.special(Special::Block, I64) * each + (thread.id / size).cast(I64);
                 k.for_unrolled(first, job.size, k.special(Special::GridSize, I64) * each, 1, |number| {
-                    job.run_together(Looping { gang: Gang::new(thread, k.int(U32, size)), size }, &job.element(number));
+                    job.run_together(
+                        Looping { gang: Gang::new(thread, k.constant(WARP), k.constant(size / WARP)), size },
+                        &job.element(number),
+                    );
                 });
             })?;
         let most = if kernel.has_workspaces() { kernel.resident } else { task.host.constant(MAX_GRID) };

@@ -132,8 +132,10 @@ impl<'j, 'h, 'k> Row<'j, 'h, 'k> {
         // After a shuffle the assembler must keep it. It would otherwise work it out again in every branch.
         let origin = self.gang.of_lane(self.gang.lane.like(0), &[self.element.position * extent.max(0)])[0];
         let (len, skew) = (extent.max(0).cast(I32), origin.cast(I32) & if is_skewed { pack - 1 } else { 0 });
-        let locate = |number| {
-            let first = (self.gang.place(number, self.used) * pack).cast(I32) - skew;
+        // Concealed, or the compiler would keep every place and every test of one from stage to stage.
+        let start = job.k.conceal((self.gang.place(0, self.used) * pack).cast(I32) - skew);
+        let locate = |number: usize| {
+            let first = start + (self.gang.lanes * (number * pack)).cast(I32);
             let wide = |place: Val<'k>| place.cast(U32).cast(I64);
             let place = |offset| {
                 let place: Val<'k> = first + offset;
@@ -162,33 +164,31 @@ impl<'j, 'h, 'k> Row<'j, 'h, 'k> {
     fn stage(&mut self, stage: &Stage<'h>) {
         let (nest, packs) = (stage.nest, self.packs(stage.nest));
         packs.iter().for_each(|pack| _ = self.pass(stage, &stage.fetch, pack, &[], |_| Vec::new()));
-        let items = nest.fold.as_ref().map_or(&[][..], |fold| &fold.items);
-        let items: Vec<_> =
-            packs.iter().map(|pack| self.pass(stage, &stage.body, pack, items, |_| Vec::new())).collect();
-        nest.fold.iter().for_each(|fold| self.fold(stage, fold, &packs, &items));
+        match &nest.fold {
+            Some(fold) => self.fold(stage, fold, &packs),
+            None => packs.iter().for_each(|pack| _ = self.pass(stage, &stage.body, pack, &[], |_| Vec::new())),
+        }
         if nest.stores.iter().any(|store| self.passes.shared.contains(&store.result)) {
             self.gang.meet();
         }
     }
 
-    /// Folds or scans the `items` of each element of each pack, and binds the totals.
-    fn fold(&mut self, stage: &Stage<'h>, fold: &Fold, packs: &[Pack<'k>], items: &[Vec<Vec<Val<'k>>>]) {
+    /// Folds or scans the items, and binds the totals.
+    fn fold(&mut self, stage: &Stage<'h>, fold: &Fold, packs: &[Pack<'k>]) {
         let operator = Operator::new(self.job, fold);
-        let item = |pack: &Pack<'k>, offset: usize| {
-            operator.only_if(pack.places[offset].1, &Partial::of(items[pack.number][offset].clone()))
-        };
         let of_pack = |pack: &Pack<'k>| {
-            operator.make_if(pack.is_in & pack.token, || {
-                operator.total((0..pack.places.len()).map(|offset| item(pack, offset)))
-            })
+            let items = self.pass(stage, &stage.body, pack, &fold.items, |_| Vec::new()).into_iter().zip(&pack.places);
+            let items: Vec<_> =
+                items.map(|(item, &(_, is_own))| operator.only_if(is_own, &Partial::of(item))).collect();
+            (operator.make_if(pack.is_in & pack.token, || operator.total(items.clone())), items)
         };
-        let parts = packs.iter().map(of_pack).collect();
+        let (parts, items): (Vec<_>, Vec<_>) = packs.iter().map(of_pack).unzip();
         let total = match (&fold.scan, &stage.after) {
             (Some(scan), Some(after)) => {
                 let (prefixes, total) = self.gang.prefixes(&operator, &operator.initial(), parts);
                 for (pack, mut running) in packs.iter().zip(prefixes) {
                     self.pass(stage, after, pack, &[], |offset| {
-                        let through = operator.combine(&running, &item(pack, offset));
+                        let through = operator.combine(&running, &items[pack.number][offset]);
                         let before = std::mem::replace(&mut running, through);
                         let prefix = if scan.exclusive { before.values } else { running.values.clone() };
                         scan.prefixes.iter().copied().zip(prefix).collect()
