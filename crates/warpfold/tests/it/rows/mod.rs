@@ -19,8 +19,7 @@ const SMALL: &[(&str, i64)] = &[
     ("rows.lane_items", 4),
     ("rows.block", 64),
     ("rows.shortest", 1),
-    ("rows.longest", 1 << 40),
-    ("rows.enough", 0),
+    ("distribute.stored_bytes", -1),
     ("cpu.chunk", 64),
 ];
 

@@ -10,7 +10,7 @@ use warpfold::prelude::*;
 
 /// A thread for each row, and each nest as a step of its own.
 const THREADS: &[(&str, i64)] = &[("rows.short", 0), ("rows.shortest", i64::MAX)];
-const DISTRIBUTED: &[(&str, i64)] = &[("rows.longest", 0)];
+const DISTRIBUTED: &[(&str, i64)] = &[("rows.longest", 0), ("distribute.stored_bytes", 1 << 30)];
 
 /// All of `vectors` have one length, which is positive.
 fn add_operation(rng: &mut SmallRng, vectors: &mut Vec<Vector<i32>>, scalars: &mut Vec<Val<i32>>) {
