@@ -1,8 +1,8 @@
 //! Products: a thread takes a band of a strip of the result, and keeps its running totals in scratch space.
 //!
-//! For each slab of the fold it packs the strip's right operands, which stay in its second cache. Then it packs the left
-//! ones a block of rows at a time, and multiplies them in register tiles: a few rows of a few vectors. Where there are
-//! few such pieces, long reductions are cut into parts too, by their shape alone.
+//! For each slab of the fold it packs the strip's right operands, which stay in its second cache. Then it packs the
+//! left ones a block of rows at a time, and multiplies them in register tiles: a few rows of a few vectors. Where there
+//! are few such pieces, long reductions are cut into parts too, by their shape alone.
 
 mod pack;
 mod piece;

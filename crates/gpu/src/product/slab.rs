@@ -51,7 +51,7 @@ impl<'j, 'h, 'k> Slabs<'j, 'h, 'k> {
         } else {
             1
         };
-        // Single loads are many. Those in one line differ by constants, so fewer lines need fewer registers for addresses.
+        // Single loads are many. Those in one line differ by constants, so fewer lines need fewer addresses.
         let abreast = if pack == 1 { RUN.max(threads / lines) } else { threads }.min(width / pack);
         let (line, along) = (id / abreast, id % abreast * pack);
         let (at, place) = if turns { (line, along) } else { (along, line) };

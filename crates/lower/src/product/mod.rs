@@ -1,8 +1,8 @@
 //! A map whose elements each fold pairs of operands, as a matrix product does, taken apart so that it can be tiled.
 //!
 //! The left operands do not vary along the map's last axis, and the right ones do not vary along one other. So a tile
-//! computes each operand once, and what is left for each pair is arithmetic that cannot fail. Each total takes its items
-//! in order, so the fold may be a counted loop as well as a reduction.
+//! computes each operand once, and what is left for each pair is arithmetic that cannot fail. Each total takes its
+//! items in order, so the fold may be a counted loop as well as a reduction.
 
 mod factor;
 mod parts;
@@ -127,7 +127,7 @@ impl<'h> Product<'h> {
         (widest <= MAX_BYTES && product.cost() <= MAX_COST).then_some(product)
     }
 
-    /// Whether tiles are to run: they take some checks as passed, and by default need a result of this `side` and `area`.
+    /// Whether tiles are to run: they take some checks as passed, and by default need this `side` and `area`.
     pub fn is_ready(&self, host: &'h Host, tuning: &Tuning, side: usize, area: usize) -> HostVal<'h> {
         let reaches = |size, name: &str, least: usize| host.constant(tuning.count(name, least) as i64).le(size);
         let [rows, columns] = self.sides;

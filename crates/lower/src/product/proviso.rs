@@ -1,6 +1,6 @@
 //! The conditions of a product's checks that the host can test for all elements at once.
 //!
-//! Tiles run only if those hold, and then need not test them. Otherwise the call is about to fail, which needs no speed.
+//! Tiles run only if those hold, and need not test them. Otherwise the call is likely to fail, and needs no speed.
 
 use super::Inner;
 use crate::{Job, shape::on_host};
@@ -10,7 +10,7 @@ use warpfold_ir::{BinaryOp, CompareOp, ScalarOp};
 use warpfold_plan::{Host, HostVal, Step};
 
 pub(super) struct Proviso {
-    /// Each is the host's own flag; or tests an index against a limit, and comes with that index's extent and the limit.
+    /// Each is the host's own flag; or tests an index against a limit, and comes with the index's extent and the limit.
     assumed: Vec<(Value, Option<[Value; 2]>)>,
     /// The flags and tokens that are then true.
     sure: FxHashSet<Value>,
