@@ -2,10 +2,11 @@
 //! its turn to pass the carry on, and then applies the carry as it runs the sinks.
 
 use crate::walk::{Span, Visit, Walker};
-use crate::{Task, carry::Carry, tally::Tally};
+use crate::{Task, carry::Carry, scatter::Private, tally::Tally};
+use warpfold_ir::graph::Scan;
 use warpfold_ir::kernel::Length;
 use warpfold_kernel::{Array, Val};
-use warpfold_lower::{Operator, Partial};
+use warpfold_lower::{Element, Operator, Partial};
 use warpfold_plan::Unsupported;
 
 /// Large enough that passing the carry between cores is rare, and small enough for any L2 cache.
@@ -14,38 +15,57 @@ const SCRATCH_BYTES: usize = 192 << 10;
 /// subnormals and stay there, and those are many times slower.
 const GROUP: usize = 128;
 
-pub(crate) fn schedule(task: &Task) -> Result<(), Unsupported> {
+/// The scan's histograms, if it has any, go to `private` tables.
+pub(crate) fn schedule<'h>(task: &Task<'h>, private: Option<&Private<'h>>) -> Result<(), Unsupported> {
     let bytes: usize = task.step.item_sizes().sum();
     let chunk = task.tuning.count("cpu.chunk", SCRATCH_BYTES / bytes).min(1 << 20).next_multiple_of(64);
     task.by_output_size(|access| {
         let carry = Carry::new(task);
-        let kernel = task.kernel("scan", |walker| {
-            let (job, scan) = (walker.job, walker.job.nest.scan().expect("it is a scan"));
-            let scanner = Scanner::new(walker, job.operator(), chunk);
-            Carry::start(job);
-            walker.chunks(job.size.like(chunk), |number, span| {
-                let side = job.side_operator().map(|operator| Tally::new(operator, 1));
-                let total = scanner.scan(span, |group, take| {
-                    walker.walk(&job.nest.body, group, 1, |visit| {
-                        job.run(&job.nest.body, visit.first());
-                        side.iter().for_each(|side| side.add_item(&visit, 0));
-                        take(&visit, job.operator().item());
+        let kernel =
+            task.kernel("scan", |walker| {
+                let (job, scan) = (walker.job, walker.job.nest.scan().expect("it is a scan"));
+                let scanner = Scanner::new(walker, job.operator(), chunk);
+                let tables = private.map(|private| (private, private.clear_own(walker)));
+                Carry::start(job);
+                walker.chunks(job.size.like(chunk), |number, span| {
+                    let side = job.side_operator().map(|operator| Tally::new(operator, 1));
+                    let total = scanner.scan(span, |group, take| {
+                        walker.walk(&job.nest.body, group, 1, |visit| {
+                            job.run(&job.nest.body, visit.first());
+                            side.iter().for_each(|side| side.add_item(&visit, 0));
+                            take(&visit, job.operator().item());
+                        });
+                    });
+                    let side = side.as_ref().map(|side| side.total(walker));
+                    scanner.apply(span, carry.pass(walker, (number, span), total, side), |group, prefix_at| {
+                        match &tables {
+                            Some((private, own)) => private.fill(walker, own, group, |visit| {
+                                job.store(&with_prefix(scan, visit, prefix_at), access, || ())
+                            }),
+                            None => walker.walk(&scan.after, group, 1, |visit| {
+                                job.sink(&with_prefix(scan, &visit, prefix_at), access)
+                            }),
+                        }
                     });
                 });
-                let side = side.as_ref().map(|side| side.total(walker));
-                scanner.apply(span, carry.pass(walker, (number, span), total, side), |group, prefix_at| {
-                    walker.walk(&scan.after, group, 1, |visit| {
-                        let mut element = visit.first().clone();
-                        element.given.extend(scan.prefixes.iter().copied().zip(prefix_at(element.position)));
-                        job.sink(&[vec![element]], access);
-                    });
-                });
-            });
-        })?;
+            })?;
+        if let Some(private) = private {
+            return private.launch(task, &kernel, None);
+        }
         let grid = task.size.div_ceil(chunk as i64).min(kernel.resident).max(1);
         kernel.launch(grid);
         Ok(())
     })
+}
+
+fn with_prefix<'k>(
+    scan: &Scan,
+    visit: &Visit<'k>,
+    prefix_at: &dyn Fn(Val<'k>) -> Vec<Val<'k>>,
+) -> [Vec<Element<'k>>; 1] {
+    let mut element = visit.first().clone();
+    element.given.extend(scan.prefixes.iter().copied().zip(prefix_at(element.position)));
+    [vec![element]]
 }
 
 /// Scans a chunk in two passes, a group at a time.

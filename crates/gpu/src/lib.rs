@@ -40,7 +40,7 @@ impl Target for Gpu {
                 None => product::schedule(&task, || rows::schedule(&task, Lines::reduced(step, host))),
             },
             Work::Reduce(fold) => reduce::schedule(&task, fold),
-            Work::Scan => scan::schedule(&task),
+            Work::Scan => scan::schedule(&task, None),
             Work::Scatter(scatter) => scatter::schedule(&task, scatter),
             Work::Histograms => scatter::together(&task, || take_apart(step, host, self)),
             Work::Sequential => task.run_alone(),

@@ -42,8 +42,11 @@ pub fn private_fields(step: &Step, scatter: &Scatter) -> Option<Vec<PrivateField
 /// Has `target` run each scatter of a step in a pass of its own, and whatever else it does in another.
 pub fn take_apart(step: &Step, host: &Host, target: &dyn Target) -> Result<(), Unsupported> {
     let rest = Nest { scatters: Vec::new(), ..step.nest.clone() };
-    let alone =
-        |scatter: &Scatter| Nest { scatters: vec![scatter.clone()], fold: None, stores: vec![], ..rest.clone() };
+    // What a histogram needs of a scan's sink block comes from no prefix.
+    let mut body = rest.sink_block().clone();
+    body.drop_readers_of(rest.scan().into_iter().flat_map(|scan| scan.prefixes.iter().copied()));
+    let blank = Nest::new(rest.origins.clone(), rest.token, rest.extents.clone(), rest.index.clone(), body);
+    let alone = |scatter: &Scatter| Nest { scatters: vec![scatter.clone()], ..blank.clone() };
     let parts = step.nest.scatters.iter().map(alone).chain([rest.clone()]);
     let mut parts = parts.filter(|part| part.fold.is_some() || part.makes_arrays());
     parts.try_for_each(|part| target.schedule(&step.with_nest(&part), host))

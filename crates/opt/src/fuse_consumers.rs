@@ -50,8 +50,9 @@ fn can_follow(scan_op: &Op, reader_op: &Op, sizes: &mut Sizes) -> bool {
     let runs_alike = scan.token == reader.token || sizes.is_sure(scan.token) && sizes.is_sure(reader.token);
     let one_order = scan.stores.iter().all(|store| store.index == scan.stores[0].index);
     let is_parallel = matches!(reader.flow, Flow::Parallel) && reader.fold.is_none() && reader.stacks.is_empty();
+    let are_plain = reader.scatters.is_empty() || reader.scatters.iter().chain(&scan.scatters).all(Scatter::is_plain);
     let is_simple = match scan.scan() {
-        Some(_) => is_parallel && reader.scatters.iter().all(Scatter::is_plain) && !reader.holds_reduction(),
+        Some(_) => is_parallel && are_plain && !reader.holds_reduction(),
         None => reader.is_map() && !reader.body.ops.iter().any(|op| op.any(|op| matches!(op, Op::Nest(_)))),
     };
     if !is_simple || !runs_alike || !one_order || !sizes.same(&scan.extents, &reader.extents) {

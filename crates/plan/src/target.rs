@@ -55,7 +55,7 @@ pub enum Work<'a> {
     /// A scan of each line along this axis.
     ScanAlong(usize),
     Scatter(&'a Scatter),
-    /// Scatters whose combiners have identities, with one another, a reduction or stores.
+    /// Scatters whose combiners have identities, with one another, a fold or stores.
     Histograms,
     /// Keeps the indices where this value is true.
     Filter(Value),
@@ -76,7 +76,9 @@ impl Step<'_> {
             Flow::Parallel | Flow::Segments { .. } => {}
         }
         match (&self.nest.fold, self.nest.scatters.as_slice()) {
-            (Some(Fold { scan: Some(scan), .. }), _) => scan.axis.map_or(Work::Scan, Work::ScanAlong),
+            (Some(Fold { scan: Some(scan), .. }), scatters) if scatters.iter().all(Scatter::is_plain) => {
+                scan.axis.map_or(Work::Scan, Work::ScanAlong)
+            }
             (Some(fold), []) => Work::Reduce(fold),
             (None, scatters) if scatters.iter().all(Scatter::is_plain) => Work::Map,
             (None, [scatter]) if self.nest.stores.is_empty() => Work::Scatter(scatter),

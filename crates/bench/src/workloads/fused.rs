@@ -13,6 +13,7 @@ pub const PROBES: &[Workload] = &[
     ("moments", moments),
     ("map_and_sum", map_and_sum),
     ("scan_and_extremes", scan_and_extremes),
+    ("scan_and_histogram", scan_and_histogram),
     ("histograms", histograms),
     ("filtered_sum", filtered_sum),
     ("in_place", in_place),
@@ -110,6 +111,24 @@ fn scan_and_extremes(bench: &Bench) -> Outcome {
     )
 }
 
+fn scan_and_histogram(bench: &Bench) -> Outcome {
+    let program = |xs: Vector<u32>| (xs.scan(|a, b| a + b), xs.map(|x| x & 255).histogram(256));
+    on_numbers(
+        bench,
+        program,
+        |f, xs| f.run(xs),
+        |xs, (sums, counts)| {
+            Ok(sums.to_vec()?.into_iter().eq(running_sums(xs)) && counts.to_vec()? == byte_counts(xs, 0))
+        },
+    )
+}
+
+fn byte_counts(xs: &[u32], byte: usize) -> Vec<i64> {
+    let mut counts = vec![0; 256];
+    xs.iter().for_each(|x| counts[usize::from(x.to_le_bytes()[byte])] += 1);
+    counts
+}
+
 /// One for each of three channels of a pixel.
 fn histograms(bench: &Bench) -> Outcome {
     let program = |xs: Vector<u32>| [0, 8, 16].map(|shift| xs.map(|x| (x >> shift) & 255).histogram(256));
@@ -118,10 +137,7 @@ fn histograms(bench: &Bench) -> Outcome {
         program,
         |f, xs| f.run(xs),
         |xs, counts| {
-            let mut expected = vec![vec![0; 256]; 3];
-            xs.iter().for_each(|x| {
-                expected.iter_mut().zip(x.to_le_bytes()).for_each(|(own, byte)| own[usize::from(byte)] += 1)
-            });
+            let expected = [0, 1, 2].map(|byte| byte_counts(xs, byte));
             Ok(counts.iter().map(Buffer::to_vec).collect::<Result<Vec<_>, _>>()? == expected)
         },
     )

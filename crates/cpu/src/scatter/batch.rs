@@ -3,7 +3,7 @@
 use crate::walk::{Span, Visit, Walker};
 use warpfold_ir::ScalarType::{I64, U32};
 use warpfold_ir::graph::Scatter;
-use warpfold_ir::kernel::{Access, Length};
+use warpfold_ir::kernel::Length;
 use warpfold_kernel::{Array, Val};
 use warpfold_lower::{Job, Update};
 
@@ -23,20 +23,20 @@ enum Field<'k> {
 
 impl<'k> Batch<'k> {
     /// Has `apply` take the updates from `span`, in a batch for each of the nest's scatters. `slot_of` gives the `u32`
-    /// slot of an update, from the number of its scatter. `beside` sees each visit once its body is lowered.
+    /// slot of an update, from the number of its scatter. `lower` lowers the sink block for a visit.
     pub fn each(
         walker: &Walker<'_, '_, 'k>,
         span: Span<'k>,
         slot_of: impl Fn(usize, &Update<'k>) -> Val<'k>,
-        beside: impl Fn(&Visit<'k>),
+        lower: impl Fn(&Visit<'k>),
         apply: impl FnOnce(&[Self]),
     ) {
         let (k, job, scatters) = (walker.k, walker.job, &walker.job.nest.scatters);
         k.for_loop(span.start, span.end, BATCH, |start| {
             let end = (start + BATCH).min(span.end);
             let batches: Vec<_> = scatters.iter().map(|scatter| Self::new(job, scatter, end - start)).collect();
-            walker.walk(&job.nest.body, Span { start, end }, 1, |visit| {
-                job.store(&[vec![visit.first().clone()]], Access::Plain, || beside(&visit));
+            walker.walk(job.nest.sink_block(), Span { start, end }, 1, |visit| {
+                lower(&visit);
                 for (number, (batch, scatter)) in batches.iter().zip(scatters).enumerate() {
                     let update = job.update(scatter);
                     batch.set(visit.first().position - start, slot_of(number, &update), update.values);

@@ -8,15 +8,15 @@
 
 mod batch;
 
-use crate::walk::{Span, Walker};
-use crate::{Task, reduce::conclude, tally::Tally};
+use crate::walk::{Span, Visit, Walker};
+use crate::{Task, reduce::conclude, scan, tally::Tally};
 use batch::Batch;
 use warpfold_ir::CompareOp;
 use warpfold_ir::ScalarType::{Bool, I64, U32};
 use warpfold_ir::graph::Scatter;
-use warpfold_ir::kernel::Special;
+use warpfold_ir::kernel::{Access, Special};
 use warpfold_kernel::{Array, Val};
-use warpfold_lower::{Job, PartialBuffers, PrivateField, Update, private_fields};
+use warpfold_lower::{Job, PartialBuffers, PrivateField, Ready, Update, private_fields};
 use warpfold_plan::{Buffer, HostVal, Unsupported};
 
 /// The most destinations that one thread looks after, so that a `u32` names each, with some to spare.
@@ -35,14 +35,17 @@ pub(crate) fn schedule(task: &Task, scatter: &Scatter) -> Result<(), Unsupported
 
 /// Runs all of a step in one pass with private tables, if they suit it, and `otherwise` if not.
 pub(crate) fn together(task: &Task, otherwise: impl FnOnce() -> Result<(), Unsupported>) -> Result<(), Unsupported> {
-    let (tables, chunks): (Vec<_>, _) = (
-        task.step.nest.scatters.iter().map(|scatter| Tables::new(task, scatter)).collect(),
-        task.size.div_ceil(task.chunk()),
-    );
-    let most_tables = tables
-        .iter()
-        .fold(chunks, |most, Tables { bins, .. }| most.min(bins.le(MAX_SLOTS).select(task.size / bins.max(1), 0)));
-    task.host.branch(most_tables.le(1), otherwise, || by_tables(task, &tables, most_tables))
+    let all: Vec<_> = task.step.nest.scatters.iter().map(|scatter| Tables::new(task, scatter)).collect();
+    let most = all.iter().fold(task.size.div_ceil(task.chunk()), |most, Tables { bins, .. }| {
+        most.min(bins.le(MAX_SLOTS).select(task.size / bins.max(1), 0))
+    });
+    let private = Private { all, most };
+    if task.step.nest.scan().is_none() {
+        return task.host.branch(most.le(1), otherwise, || by_tables(task, &private));
+    }
+    // One thread may take every chunk of a scan.
+    let most = task.size.le(PrivateField::CAPACITY).select(most, 0);
+    task.host.branch(most.le(1), otherwise, || scan::schedule(task, Some(&private)))
 }
 
 fn by_ownership<'h>(
@@ -59,7 +62,7 @@ fn by_ownership<'h>(
             walker,
             Span { start: job.size.like(0), end: job.size },
             |_, update| slot_within(update, own, dropped),
-            |_| (),
+            |visit| job.run(&job.nest.body, visit.first()),
             |batches| {
                 batches[0].apply_except(dropped, |slot, values| {
                     job.collide_in(scatter, &destinations, own.start + slot, k.constant(true), values)
@@ -94,45 +97,79 @@ enum Start {
     Flagged(Buffer),
 }
 
-fn by_tables<'h>(task: &Task<'h>, all: &[Tables<'h>], most_tables: HostVal<'h>) -> Result<(), Unsupported> {
-    let host = task.host;
-    let partials = task.step.nest.fold.as_ref().map(|fold| PartialBuffers::of(fold, task.step, host));
+fn by_tables<'h>(task: &Task<'h>, private: &Private<'h>) -> Result<(), Unsupported> {
+    let partials = task.step.nest.fold.as_ref().map(|fold| PartialBuffers::of(fold, task.step, task.host));
     let fill = task.kernel("scatter_private", |walker| {
         let (job, tally) = (walker.job, partials.as_ref().map(|_| Tally::new(walker.job.operator(), 1)));
-        let own: Vec<_> = all.iter().map(|tables| tables.clear_own(walker)).collect();
-        Batch::each(
-            walker,
-            walker.share(job.size),
-            |number, update| update.wanted.select(update.position.cast(U32), own[number].spare),
-            |visit| tally.iter().for_each(|tally| tally.add_item(visit, 0)),
-            |batches| {
-                all.iter().zip(&own).zip(batches).for_each(|((tables, own), batch)| tables.apply(job, own, batch))
-            },
-        );
+        private.fill(walker, &private.clear_own(walker), walker.share(job.size), |visit| {
+            job.store(&[vec![visit.first().clone()]], Access::Plain, || {
+                tally.iter().for_each(|tally| tally.add_item(visit, 0))
+            })
+        });
         if let Some((tally, partials)) = tally.zip(partials.as_ref()) {
             job.operator().global(partials).store(walker.k.special(Special::Block, I64), &tally.total(walker));
         }
     })?;
-    let count = most_tables.min(fill.resident).max(task.size.div_ceil(PrivateField::CAPACITY));
-    for tables in all {
-        tables.fields.iter().chain(&tables.flags()).for_each(|&buffer| host.allocate(buffer, count * tables.stride));
+    private.launch(task, &fill, partials.as_ref())
+}
+
+/// The tables of all of a step's scatters.
+pub(crate) struct Private<'h> {
+    all: Vec<Tables<'h>>,
+    /// The most threads for which there are enough updates.
+    most: HostVal<'h>,
+}
+
+impl<'h> Private<'h> {
+    pub fn clear_own<'k>(&self, walker: &Walker<'_, '_, 'k>) -> Vec<Own<'k>> {
+        self.all.iter().map(|tables| tables.clear_own(walker)).collect()
     }
-    partials.iter().for_each(|partials| partials.allocate(host, count));
-    fill.launch(count);
-    let merge = task.kernel("merge_tables", |walker| {
-        let (k, job) = (walker.k, walker.job);
-        all.iter().for_each(|tables| tables.merge(walker, count));
-        if let Some(partials) = &partials {
-            k.when(k.special(Special::Block, I64).eq(0), || conclude(job, partials, job.scalar(count)));
+
+    /// Makes the updates from `span` in the thread's `own` tables. `lower` lowers the sink block for a visit.
+    pub fn fill<'k>(&self, walker: &Walker<'_, '_, 'k>, own: &[Own<'k>], span: Span<'k>, lower: impl Fn(&Visit<'k>)) {
+        let slot_of =
+            |number: usize, update: &Update<'k>| update.wanted.select(update.position.cast(U32), own[number].spare);
+        Batch::each(walker, span, slot_of, lower, |batches| {
+            self.all
+                .iter()
+                .zip(own)
+                .zip(batches)
+                .for_each(|((tables, own), batch)| tables.apply(walker.job, own, batch))
+        });
+    }
+
+    /// Launches the kernel that fills the tables, and one that merges them, and its threads' `partials` if it has any.
+    pub fn launch(
+        &self,
+        task: &Task<'h>,
+        fill: &Ready<'h>,
+        partials: Option<&PartialBuffers>,
+    ) -> Result<(), Unsupported> {
+        let (host, count) = (task.host, self.most.min(fill.resident).max(task.size.div_ceil(PrivateField::CAPACITY)));
+        for tables in &self.all {
+            tables
+                .fields
+                .iter()
+                .chain(&tables.flags())
+                .for_each(|&buffer| host.allocate(buffer, count * tables.stride));
         }
-    })?;
-    let bins = all.iter().fold(host.constant(1i64), |bins, tables| bins.max(tables.bins));
-    merge.launch((count * bins).div_ceil(task.chunk()).min(merge.resident));
-    Ok(())
+        partials.iter().for_each(|partials| partials.allocate(host, count));
+        fill.launch(count);
+        let merge = task.kernel("merge_tables", |walker| {
+            let (k, job) = (walker.k, walker.job);
+            self.all.iter().for_each(|tables| tables.merge(walker, count));
+            if let Some(partials) = partials {
+                k.when(k.special(Special::Block, I64).eq(0), || conclude(job, partials, job.scalar(count)));
+            }
+        })?;
+        let bins = self.all.iter().fold(host.constant(1i64), |bins, tables| bins.max(tables.bins));
+        merge.launch((count * bins).div_ceil(task.chunk()).min(merge.resident));
+        Ok(())
+    }
 }
 
 /// One thread's table: where it starts, and the `u32` slot that takes dropped updates.
-struct Own<'k> {
+pub(crate) struct Own<'k> {
     arrays: Vec<Array<'k>>,
     first: Val<'k>,
     spare: Val<'k>,

@@ -12,6 +12,7 @@ mod side;
 mod staging;
 mod tile;
 
+use crate::scatter::{Private, Shared};
 use crate::{Task, Thread};
 use look_back::{LookBack, Tree};
 use side::Side;
@@ -19,12 +20,13 @@ use staging::Staging;
 use tile::{Layout, Tile};
 use warpfold_ir::BinaryOp;
 use warpfold_ir::ScalarType::{I64, U32};
-use warpfold_ir::kernel::{BlockShape, Length, Scope, Special, WARP};
+use warpfold_ir::kernel::{Access, BlockShape, Length, Scope, Special, WARP};
 use warpfold_kernel::{Array, Val};
 use warpfold_lower::{Job, Partial};
 use warpfold_plan::Unsupported;
 
-pub(crate) fn schedule(task: &Task) -> Result<(), Unsupported> {
+/// The scan's histograms, if it has any, go to `private` tables.
+pub(crate) fn schedule<'h>(task: &Task<'h>, private: Option<&Private<'h>>) -> Result<(), Unsupported> {
     let staging = Staging::new(task.step);
     let layout = Layout::new(task, &staging);
     let (tree, side_tree) = (Tree::declare(task), task.step.nest.side.as_ref().map(|side| Tree::of(task, side)));
@@ -44,6 +46,7 @@ pub(crate) fn schedule(task: &Task) -> Result<(), Unsupported> {
             layout.threads as usize,
         );
         side.iter().for_each(Side::fold_warp);
+        let tables = private.map(|private| private.cleared(task, job));
         job.k.barrier(Scope::Warp);
         let of_run = tile.fold_run();
         tile.scan_run(prefix_of_run(
@@ -54,7 +57,14 @@ pub(crate) fn schedule(task: &Task) -> Result<(), Unsupported> {
             &LookBack::new(job, thread, &tree, number),
         ));
         job.k.barrier(Scope::Warp);
-        tile.sink();
+        match tables {
+            None => tile.sink(|packs| job.sink(packs, Access::Plain)),
+            Some(tables) => {
+                tile.sink(|packs| job.store(packs, Access::Plain, || tables.iter().for_each(Shared::update)));
+                job.k.barrier(Scope::Block);
+                tables.iter().for_each(Shared::merge);
+            }
+        }
         side.iter().for_each(|side| side.finish(number));
     })?;
     // Even an empty scan has a total.

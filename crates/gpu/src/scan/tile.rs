@@ -181,10 +181,10 @@ impl<'j, 'h, 'k> Tile<'j, 'h, 'k> {
         });
     }
 
-    pub fn sink(&self) {
+    pub fn sink(&self, sink: impl Fn(&[Vec<Element<'k>>])) {
         self.striped(self.job.nest.sink_block(), |offset, mut elements| {
             self.staging.outputs.iter().for_each(|&(_, prefix, slot)| self.give(slot, offset, prefix, &mut elements));
-            self.job.sink(&[elements], Access::Plain);
+            sink(&[elements]);
         });
     }
 }

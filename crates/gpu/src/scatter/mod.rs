@@ -11,7 +11,9 @@ mod atomic;
 mod cached;
 mod private;
 
-use crate::{Task, sweep::Sweep};
+pub(crate) use private::{Private, Shared};
+
+use crate::{Task, scan, sweep::Sweep};
 use warpfold_ir::graph::Scatter;
 use warpfold_lower::{Job, PrivateField, Ready, Update, private_fields};
 use warpfold_plan::{HostVal, Unsupported};
@@ -34,8 +36,12 @@ pub(crate) fn schedule(task: &Task, scatter: &Scatter) -> Result<(), Unsupported
 
 /// Runs all of a step in one pass with private tables, if they suit it, and `otherwise` if not.
 pub(crate) fn together(task: &Task, otherwise: impl FnOnce() -> Result<(), Unsupported>) -> Result<(), Unsupported> {
-    let tables: Vec<_> = task.step.nest.scatters.iter().map(|scatter| private::Table::new(task, scatter)).collect();
-    task.host.branch(private::suits(task, &tables), || private::schedule(task, &tables), otherwise)
+    let private = Private::new(task);
+    let in_one_pass = || match task.step.nest.scan() {
+        Some(_) => scan::schedule(task, Some(&private)),
+        None => private::schedule(task, &private),
+    };
+    task.host.branch(private.suits(task), in_one_pass, otherwise)
 }
 
 fn sweep(task: &Task) -> Sweep {

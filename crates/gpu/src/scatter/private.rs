@@ -13,15 +13,17 @@ use warpfold_plan::{HostVal, Unsupported};
 
 /// The shared memory that copies may fill.
 const COPIES_BYTES: i64 = 32 << 10;
+/// The same for whole tables beside the tile of a scan, where they are cleared and merged for each tile.
+const BESIDE_SCAN_BYTES: i64 = 2 << 10;
 
-pub(super) struct Table<'h> {
+struct Table<'h> {
     scatter: &'h Scatter,
     fields: Vec<PrivateField>,
     bins: HostVal<'h>,
 }
 
 impl<'h> Table<'h> {
-    pub fn new(task: &Task<'h>, scatter: &'h Scatter) -> Self {
+    fn new(task: &Task<'h>, scatter: &'h Scatter) -> Self {
         let fields = private_fields(task.step, scatter).expect("its combiner has an identity");
         Self { scatter, fields, bins: task.step.size_of(&scatter.shape, task.host) }
     }
@@ -31,33 +33,52 @@ impl<'h> Table<'h> {
     }
 }
 
-fn bytes<'h>(tables: &[Table<'h>]) -> HostVal<'h> {
-    tables.iter().map(Table::bytes).reduce(|left, right| left + right).expect("there is a scatter")
+/// The tables of all of a step's scatters.
+pub(crate) struct Private<'h> {
+    tables: Vec<Table<'h>>,
+    /// The shared memory that copies may fill.
+    copies_bytes: i64,
 }
 
-/// The most shared memory that the padding of the tables and a reduction of the block take.
-fn reserved(task: &Task, tables: &[Table]) -> i64 {
-    let arrays: usize = tables.iter().map(|table| table.fields.len()).sum();
-    let folded: usize = task.step.item_sizes().map(|size| 2 * (size * WARP as usize + 2 * ALIGNMENT as usize)).sum();
-    (arrays * ALIGNMENT as usize + folded) as i64
+impl<'h> Private<'h> {
+    pub fn new(task: &Task<'h>) -> Self {
+        let tables = task.step.nest.scatters.iter().map(|scatter| Table::new(task, scatter)).collect();
+        Self { tables, copies_bytes: if task.step.nest.scan().is_some() { BESIDE_SCAN_BYTES } else { COPIES_BYTES } }
+    }
+
+    fn bytes(&self) -> HostVal<'h> {
+        self.tables.iter().map(Table::bytes).reduce(|left, right| left + right).expect("there is a scatter")
+    }
+
+    /// Whether the tables fit, and there are enough updates to pay for clearing and merging them on each multiprocessor.
+    pub fn suits(&self, task: &Task<'h>) -> HostVal<'h> {
+        let padding = task.step.nest.destinations().count() * ALIGNMENT as usize;
+        let folded: usize =
+            task.step.item_sizes().map(|size| 2 * (size * WARP as usize + 2 * ALIGNMENT as usize)).sum();
+        let room = match task.step.nest.scan() {
+            Some(_) => BESIDE_SCAN_BYTES,
+            None => task.limits.shared_bytes_per_block as i64 - (padding + folded) as i64,
+        };
+        let fits = self.bytes().le(task.tuning.get("scatter.private_bytes", room).min(room));
+        let most_bins = (task.size / i64::from(task.limits.multiprocessors)).max(1024);
+        self.tables.iter().fold(fits, |suits, table| suits & table.bins.le(most_bins))
+    }
+
+    /// A block's own tables, which it may use after a barrier.
+    pub fn cleared<'j, 'k>(&'j self, task: &Task<'h>, job: &'j Job<'h, 'k>) -> Vec<Shared<'j, 'h, 'k>> {
+        let twice = self.bytes() * 2;
+        let copies = (0..WARP.ilog2()).fold(task.host.constant(1i64), |copies, _| {
+            (twice * copies).le(self.copies_bytes).select(copies * 2, copies)
+        });
+        self.tables.iter().map(|table| Shared::cleared(job, Thread::new(job.k), table, copies)).collect()
+    }
 }
 
-/// Whether the tables fit, and there are enough updates to pay for clearing and merging them on each multiprocessor.
-pub(super) fn suits<'h>(task: &Task<'h>, tables: &[Table<'h>]) -> HostVal<'h> {
-    let room = task.limits.shared_bytes_per_block as i64 - reserved(task, tables);
-    let fits = bytes(tables).le(task.tuning.get("scatter.private_bytes", room).min(room));
-    let most_bins = (task.size / i64::from(task.limits.multiprocessors)).max(1024);
-    tables.iter().fold(fits, |suits, table| suits & table.bins.le(most_bins))
-}
-
-pub(super) fn schedule<'h>(task: &Task<'h>, tables: &[Table<'h>]) -> Result<(), Unsupported> {
-    let twice = bytes(tables) * 2;
-    let copies = (0..WARP.ilog2())
-        .fold(task.host.constant(1i64), |copies, _| (twice * copies).le(COPIES_BYTES).select(copies * 2, copies));
+pub(super) fn schedule<'h>(task: &Task<'h>, private: &Private<'h>) -> Result<(), Unsupported> {
     let partials = task.step.nest.fold.as_ref().map(|fold| PartialBuffers::of(fold, task.step, task.host));
     let kernel = task.kernel("scatter_private", task.blocks("scatter.block", 256), |job| {
         let (k, thread) = (job.k, Thread::new(job.k));
-        let tables: Vec<_> = tables.iter().map(|table| Shared::cleared(job, thread, table, copies)).collect();
+        let tables = private.cleared(task, job);
         k.barrier(Scope::Block);
         let total = partials.as_ref().map(|_| job.operator().accumulator(job.operator().empty()));
         sweep(task).run(job, |packs| {
@@ -81,7 +102,7 @@ pub(super) fn schedule<'h>(task: &Task<'h>, tables: &[Table<'h>]) -> Result<(), 
 }
 
 /// A block's own table.
-struct Shared<'j, 'h, 'k> {
+pub(crate) struct Shared<'j, 'h, 'k> {
     job: &'j Job<'h, 'k>,
     thread: Thread<'k>,
     table: &'j Table<'h>,
@@ -102,7 +123,7 @@ impl<'j, 'h, 'k> Shared<'j, 'h, 'k> {
     }
 
     /// Takes in the element that was lowered last.
-    fn update(&self) {
+    pub fn update(&self) {
         let update = self.job.update(self.table.scatter);
         self.job.k.when(update.wanted, || {
             let slot = update.position.cast(U32) * self.copies + (self.thread.lane & (self.copies - 1));
@@ -112,7 +133,8 @@ impl<'j, 'h, 'k> Shared<'j, 'h, 'k> {
         });
     }
 
-    fn merge(&self) {
+    /// For the whole block, after a barrier.
+    pub fn merge(&self) {
         let Self { job, thread, copies, .. } = *self;
         let k = job.k;
         k.for_unrolled(thread.id, job.scalar(self.table.bins).cast(U32), thread.block_size, 1, |bin| {

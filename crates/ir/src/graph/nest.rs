@@ -2,7 +2,6 @@
 
 use super::{Block, Carried, Op, Value};
 use crate::{BinaryOp, Origin, ScalarOp};
-use rustc_hash::FxHashSet;
 use std::ops::Range;
 
 /// Runs `body` at every index below `extents`, in row-major order as far as a fold can tell.
@@ -170,6 +169,15 @@ impl Nest {
         folded.chain(self.carried().iter().map(|field| field.result))
     }
 
+    /// The values that its stores and scatters take from the sink block, other than a store's index.
+    pub fn sunk_mut(&mut self) -> impl Iterator<Item = &mut Value> {
+        let scattered = self
+            .scatters
+            .iter_mut()
+            .flat_map(|Scatter { token, index, values, .. }| index.iter_mut().chain(values).chain([token]));
+        self.stores.iter_mut().map(|store| &mut store.value).chain(scattered)
+    }
+
     /// The arrays that it scatters into.
     pub fn destinations(&self) -> impl Iterator<Item = Value> {
         self.scatters.iter().flat_map(|scatter| scatter.destinations.iter().copied())
@@ -249,12 +257,7 @@ impl Fold {
         let (part, whole) = (|values: &Vec<Value>| values[fields.clone()].to_vec(), &self.combiner);
         let (left, right, mut block) = (part(&whole.left), part(&whole.right), whole.block.clone());
         let operands = whole.left.iter().chain(&whole.right).copied();
-        let mut lost: FxHashSet<_> = operands.filter(|value| !left.contains(value) && !right.contains(value)).collect();
-        block.ops.retain(|op| {
-            let is_lost = op.free_values().iter().any(|value| lost.contains(value));
-            lost.extend(if is_lost { op.results() } else { Vec::new() });
-            !is_lost
-        });
+        block.drop_readers_of(operands.filter(|value| !left.contains(value) && !right.contains(value)));
         let combiner = Combiner { left, right, block, results: part(&whole.results), commutes: whole.commutes };
         let (items, totals) = (part(&self.items), part(&self.totals));
         Self { items, initial: self.initial.as_ref().map(part), combiner, totals, scan: None }

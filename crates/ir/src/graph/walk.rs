@@ -299,6 +299,18 @@ impl Op {
     }
 }
 
+impl Block {
+    /// Removes the operations that depend on any of `values`.
+    pub fn drop_readers_of(&mut self, values: impl IntoIterator<Item = Value>) {
+        let mut lost: FxHashSet<_> = values.into_iter().collect();
+        self.ops.retain(|op| {
+            let is_lost = op.free_values().iter().any(|value| lost.contains(value));
+            lost.extend(if is_lost { op.results() } else { Vec::new() });
+            !is_lost
+        });
+    }
+}
+
 impl Graph {
     /// The values that some operation uses, and the results.
     pub fn used_values(&self) -> FxHashSet<Value> {

@@ -98,16 +98,17 @@ fn share(earlier: &Block, later: &mut Block) -> Names {
     names
 }
 
-/// Has a scan make the stores of `map`, from a copy of its body, since the sinks of a scan see nothing of that.
+/// Has a scan run the sinks of `map`, on a copy of its body, since its own sinks see nothing of that.
 fn sink_after_scan(map: &mut Nest, scan: &mut Nest, code: &mut Code) -> Names {
-    let Some(scan_part) = scan_of(scan).filter(|_| !map.stores.is_empty()) else { return Names::default() };
+    let Some(scan_part) = scan_of(scan).filter(|_| map.makes_arrays()) else { return Names::default() };
     let (after, mut ops) = (&mut scan_part.after, map.body.ops.clone());
     let mut copies = Names::from_iter([(map.body.token, after.token)]);
     ops.iter_mut().for_each(|op| rename(op, &mut copies, code.types));
-    map.stores.iter_mut().for_each(|store| store.value = *copies.get(&store.value).unwrap_or(&store.value));
+    map.sunk_mut().for_each(|value| *value = *copies.get(value).unwrap_or(value));
     after.ops.splice(..0, ops);
     let names = forward(after, &map.index, &map.extents, &map.stores);
     scan.stores.append(&mut map.stores);
+    scan.scatters.append(&mut map.scatters);
     names
 }
 

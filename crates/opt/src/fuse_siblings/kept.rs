@@ -36,7 +36,7 @@ pub(super) fn ride(
     reader.stores.iter_mut().for_each(|store| store.index.clone_from(&filter.index));
 
     let mut after = Vec::new();
-    if !is_blind(&reader, &filter) || reader.is_map() && !is_arithmetic(&reader.body, CHEAP) {
+    if !is_blind(&mut reader, &filter) || reader.is_map() && !is_arithmetic(&reader.body, CHEAP) {
         let body =
             reader.is_map().then(|| Block { token: reader.body.token, ops: std::mem::take(&mut reader.body.ops) })?;
         let reader = append_after(&mut filter, body, reader, &mut before);
@@ -69,27 +69,29 @@ pub(super) fn ride(
 }
 
 /// Whether the reader's body can run before the elements are packed: it needs neither its index, nor a prefix.
-fn is_blind(reader: &Nest, filter: &Nest) -> bool {
+fn is_blind(reader: &mut Nest, filter: &Nest) -> bool {
     let mut late: FxHashSet<_> = reader.index.iter().copied().collect();
     if let Some(scan) = filter.scan() {
         late.extend(scan.after.ops.iter().flat_map(Op::results).chain(scan.prefixes.iter().copied()));
     }
-    let mut given = reader.clone();
-    let given = given_by_body(&mut given).into_iter().map(|value| *value);
+    let given = given(reader);
     !reader.body.ops.iter().flat_map(Op::free_values).chain(given).any(|value| late.contains(&value))
 }
 
-/// The values that the folds, the sinks and the flow of `nest` take from its body.
-fn given_by_body(nest: &mut Nest) -> Vec<&mut Value> {
-    let scans = nest.scan().is_some();
-    let mut values: Vec<_> = nest.fold.iter_mut().chain(&mut nest.side).flat_map(|fold| &mut fold.items).collect();
-    values.extend(nest.stores.iter_mut().filter(|_| !scans).map(|store| &mut store.value));
-    for scatter in &mut nest.scatters {
-        values.extend(scatter.index.iter_mut().chain(&mut scatter.values).chain([&mut scatter.token]));
+/// Shows the values that the folds, the sinks and the flow of `nest` take from its body, always in the same order.
+fn each_given(nest: &mut Nest, mut see: impl FnMut(&mut Value)) {
+    nest.fold.iter_mut().chain(&mut nest.side).flat_map(|fold| &mut fold.items).for_each(&mut see);
+    if nest.scan().is_none() {
+        nest.sunk_mut().for_each(&mut see);
     }
     if let Flow::Filter { keep } = &mut nest.flow {
-        values.push(keep);
+        see(keep);
     }
+}
+
+fn given(nest: &mut Nest) -> Vec<Value> {
+    let mut values = Vec::new();
+    each_given(nest, |value| values.push(*value));
     values
 }
 
@@ -105,13 +107,13 @@ fn guard(mut reader: Nest, keep: Value, present: Value, code: &mut Code) -> Nest
         code.ops.extend(block.ops);
         reader = substituted(reader, &Names::from_iter([(block.token, keep)]));
     } else {
-        let (origin, values) = (reader.origins[0].clone(), given_by_body(&mut reader));
-        let given: Vec<_> = values.iter().map(|value| **value).collect();
+        let given = given(&mut reader);
         let types: Vec<_> = given.iter().map(|&value| code.types.element(value)).collect();
         let zeros: Vec<_> = types.into_iter().map(|ty| code.emit().constant(Scalar::zero(ty))).collect();
         let results = code.fresh(&given);
-        code.guard(&origin, keep, block, [&given, &zeros, &results]);
-        values.into_iter().zip(results).for_each(|(value, result)| *value = result);
+        code.guard(&reader.origins[0], keep, block, [&given, &zeros, &results]);
+        let mut results = results.into_iter();
+        each_given(&mut reader, |value| *value = results.next().expect("there is one for each"));
     }
     for fold in reader.fold.iter_mut().chain(&mut reader.side).filter(|fold| fold.scan.is_none()) {
         skip_unless(fold, [keep, present], &reader.origins[0], code);

@@ -17,7 +17,7 @@ const MAX_SCAN_BYTES: usize = 32;
 const MAX_BIN_FIELDS: usize = 4;
 /// A stencil with more loads needs the patches of a plain map.
 const MAX_STENCIL_LOADS: usize = 12;
-/// The cost up to which a map is computed again for the sinks of a scan.
+/// The cost up to which a body is run again for the sinks of a scan.
 const CHEAP: usize = 24;
 /// The cost up to which the reader of a filter runs in its kernel. Any loop costs more.
 const MAX_RIDER_COST: usize = 400;
@@ -48,10 +48,9 @@ impl Kind {
         match nest.flow {
             Flow::Filter { .. } => Some(Self::Filter),
             Flow::Segments { .. } if nest.holds_reduction() => Some(Self::Lines),
-            Flow::Parallel if !nest.scatters.is_empty() => {
-                (nest.scan().is_none() && nest.scatters.iter().all(counts)).then_some(Self::Histogram)
-            }
+            Flow::Parallel if !nest.scatters.iter().all(counts) => None,
             Flow::Parallel if nest.scan().is_some() => Some(Self::Scan),
+            Flow::Parallel if !nest.scatters.is_empty() => Some(Self::Histogram),
             Flow::Parallel if nest.fold.is_some() => Some(Self::Reduction),
             Flow::Parallel if nest.is_map() => Some(if nest.holds_reduction() { Self::Lines } else { Self::Map }),
             _ => None,
@@ -187,8 +186,9 @@ pub(super) fn may_join(first: &Profile, second: &Profile, setting: Setting) -> b
             keeps_pace(guest, host) && keeps_pace(host, guest) && guest.is_plain() && host.is_plain()
         }
         (Kind::Map, Kind::Scan) => guest.is_streamed() && !guest.loops && (!follows || guest.cost <= CHEAP),
-        (Kind::Reduction, Kind::Scan | Kind::Filter) => {
-            !guest.is_ordered && !guest.loops && guest.sinks == 0 && host.scan.is_none_or(|(_, axis)| axis.is_none())
+        (Kind::Reduction | Kind::Histogram, Kind::Scan | Kind::Filter) => {
+            let can_sink = guest.sinks == 0 || host.kind == Kind::Scan && guest.is_streamed() && guest.cost <= CHEAP;
+            can_sink && !guest.is_ordered && !guest.loops && host.scan.is_none_or(|(_, axis)| axis.is_none())
         }
         (Kind::Scan, Kind::Scan) => guest.scan == host.scan && guest.state_bytes + host.state_bytes <= MAX_SCAN_BYTES,
         _ => false,

@@ -159,6 +159,21 @@ fn histograms_make_one_pass_if_their_tables_fit() -> Outcome {
 }
 
 #[test]
+fn a_histogram_rides_on_a_scan_if_its_table_fits() {
+    let all = in_steps(2, |xs: Vector<i32>, bins: Val<i64>| {
+        (xs.histogram(bins), xs + 1, xs.scan(|a, b| a + b) * 2, xs.sum())
+    });
+    for (len, bins) in [(0, 3), (1100, 20), (700, 2000)] {
+        let xs = numbers(9, len, 0..bins);
+        all.agree((len, bins), |f| {
+            let (counts, next, sums, total) = f.run(&xs, i64::from(bins))?;
+            Ok((counts.to_vec()?, next.to_vec()?, sums.to_vec()?, total))
+        });
+    }
+    all.forced(&["scan", "scatter_atomic"], &["scan", "merge_tables", "scatter_owned"]);
+}
+
+#[test]
 fn what_needs_a_total_or_shares_nothing_stays_apart() {
     assert_steps(2, |xs: Vector<i32>| (xs - xs.sum() / 3).max());
     assert_steps(2, |xs: Vector<i32>, ys: Vector<i32>| {
