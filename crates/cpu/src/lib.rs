@@ -9,6 +9,7 @@ mod filter;
 mod lines;
 mod map;
 mod product;
+mod ragged;
 mod range;
 mod reduce;
 mod rows;
@@ -36,9 +37,10 @@ impl Target for Cpu {
         let task =
             Task { step, host, size: host.value(step.size), vector_bytes: self.vector_bytes, tuning: &self.tuning };
         match step.work() {
-            Work::Map => match Segments::of(step, host) {
-                Some(segments) => segments::schedule(&task, &segments),
-                None => product::schedule(&task, || match Lines::reduced(step, host) {
+            Work::Map => match (Segments::of(step, host), ragged::of(&task)) {
+                (Some(segments), _) => segments::schedule(&task, &segments),
+                (None, Some(ragged)) => ragged::schedule(&task, &ragged),
+                (None, None) => product::schedule(&task, || match Lines::reduced(step, host) {
                     Some(lines) => lines::schedule(&task, lines),
                     None => rows::schedule(&task),
                 }),

@@ -8,6 +8,7 @@ mod map;
 mod nodes;
 mod patches;
 mod product;
+mod ragged;
 mod reduce;
 mod rows;
 mod scan;
@@ -35,9 +36,10 @@ impl Target for Gpu {
     fn schedule(&self, step: &Step, host: &Host) -> Result<(), Unsupported> {
         let task = Task { step, host, size: host.value(step.size), limits: &self.limits, tuning: &self.tuning };
         match step.work() {
-            Work::Map => match Segments::of(step, host) {
-                Some(segments) => segments::schedule(&task, &segments),
-                None => product::schedule(&task, || rows::schedule(&task, Lines::reduced(step, host))),
+            Work::Map => match (Segments::of(step, host), ragged::of(&task)) {
+                (Some(segments), _) => segments::schedule(&task, &segments),
+                (None, Some(ragged)) => ragged::schedule(&task, &ragged),
+                (None, None) => product::schedule(&task, || rows::schedule(&task, Lines::reduced(step, host))),
             },
             Work::Reduce(fold) => reduce::schedule(&task, fold),
             Work::Scan => scan::schedule(&task, None),

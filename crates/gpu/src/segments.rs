@@ -8,6 +8,7 @@
 //! 4. The lanes take the same segments again, and find each one's total at its mark.
 
 use crate::lines::team::{Pace, Team};
+use crate::ragged::in_turn;
 use crate::sweep::copies;
 use crate::{Task, Thread};
 use std::ops::Range;
@@ -71,19 +72,12 @@ fn fold_tails<'k>(
         (lane.builder(), (range.end - range.start).gt(16), operator.accumulator(operator.empty()));
     k.for_unrolled(range.start, is_long.select(range.start, range.end), 1, 4, |share| _ = total.add(tails.load(share)));
     let team = Team { operator, size: lane.like(WARP), lane, pace: Pace { pack: 1, packs: 16, commutes: false } };
-    let waiting = k.variables(&[k.ballot(is_long, U32)]);
-    k.while_loop(
-        || waiting.get()[0].ne(0),
-        || {
-            let (lanes, load) = (waiting.get()[0], |shares: &[_], _: &[_]| vec![tails.load(shares[0])]);
-            let owner = lanes.apply(UnaryOp::TrailingZeros);
-            let ends = k.broadcast(&[range.start, range.end], owner);
-            let folded =
-                team.fold(ends[0]..ends[1], k.constant(true), &[], load).moved(|values| k.broadcast(values, 0));
-            k.when(lane.eq(owner), || total.set(&folded));
-            waiting.set(&[lanes & (lanes - 1)]);
-        },
-    );
+    in_turn(is_long, |owner| {
+        let (ends, load) =
+            (k.broadcast(&[range.start, range.end], owner), |shares: &[_], _: &[_]| vec![tails.load(shares[0])]);
+        let folded = team.fold(ends[0]..ends[1], k.constant(true), &[], load).moved(|values| k.broadcast(values, 0));
+        k.when(lane.eq(owner), || total.set(&folded));
+    });
     total.get()
 }
 

@@ -4,7 +4,7 @@
 //! before it uses any. The last, partial tile goes an element at a time.
 
 use warpfold_ir::ScalarType::I64;
-use warpfold_ir::graph::{Block, Op};
+use warpfold_ir::graph::{Block, Load, Op, Value};
 use warpfold_ir::kernel::{Scope, Special};
 use warpfold_kernel::Val;
 use warpfold_lower::{Element, Job, Traits, streams};
@@ -32,8 +32,10 @@ fn streamed_sizes<'a>(step: &'a Step<'a>, block: &'a Block) -> impl Iterator<Ite
 pub(crate) fn pack_for(step: &Step, block: &Block) -> usize {
     let nest = step.nest;
     let streamed: Vec<_> = streams(nest, block).map(|load| load.result).collect();
-    let loads_elsewhere =
-        block.ops.iter().any(|op| op.any(|op| matches!(op, Op::Load(load) if !streamed.contains(&load.result))));
+    let is_fixed_in_row =
+        |at: &Value| nest.index[..nest.index.len().max(1) - 1].contains(at) || step.input(*at).is_some();
+    let is_elsewhere = |load: &Load| !streamed.contains(&load.result) && !load.index.iter().all(is_fixed_in_row);
+    let loads_elsewhere = block.ops.iter().any(|op| op.any(|op| matches!(op, Op::Load(load) if is_elsewhere(load))));
     let writes_elsewhere = !nest.scatters.is_empty() || nest.stores.iter().any(|store| store.index != nest.index);
     // Accesses at shifted indices coalesce only if neighbouring lanes take neighbouring elements.
     if Traits::of(nest, block).uses_index

@@ -1,6 +1,6 @@
 //! A step as one kernel sees it: its inputs as parameters, and its elements as code.
 
-use crate::{Crew, Divisor, Style, draft::Workspace, passing::Passing, shape::streams, steady::Pace};
+use crate::{Crew, Divisor, Style, draft::Workspace, passing::Passing, shape::streams, steady::Pace, turns::Turning};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -29,6 +29,9 @@ pub struct Job<'h, 'k> {
     pub(crate) sees_others: Cell<bool>,
     /// The lanes that run the code being lowered together, if it is not each one's own.
     pub(crate) crew: RefCell<Option<Rc<dyn Crew<'k> + 'k>>>,
+    /// Set if rows pass through shared memory; then also the loads that the step being lowered finds there.
+    pub(crate) turning: RefCell<Option<Rc<Turning<'k>>>>,
+    pub(crate) turned: RefCell<FxHashMap<Value, Val<'k>>>,
     pub(crate) workspaces: RefCell<Vec<Workspace<'h>>>,
     pub(crate) passing: Passing<'h, 'k>,
     /// The arrays that are made where an enclosing nest stacks them.
@@ -88,6 +91,8 @@ impl<'h, 'k> Job<'h, 'k> {
             halted: None,
             sees_others: Cell::new(false),
             crew: RefCell::default(),
+            turning: RefCell::default(),
+            turned: RefCell::default(),
             workspaces: RefCell::default(),
             passing: Passing::of(step, host),
             in_place: RefCell::default(),

@@ -74,6 +74,9 @@ impl<'h, 'k> Job<'h, 'k> {
     }
 
     fn load(&self, load: &Load) {
+        if let Some(&value) = self.turned.borrow().get(&load.result) {
+            return self.bind(&[load.result], &[value]);
+        }
         let value = self.k.update_if(self.get(load.token), &self.zeros(&[load.result]), || {
             let own = self.position.get().filter(|_| !load.index.is_empty() && is_positional(self.nest, load));
             vec![self.read(load.array, own.unwrap_or_else(|| self.position_of(&load.shape, &load.index)))]
@@ -155,6 +158,9 @@ impl<'h, 'k> Job<'h, 'k> {
 
     /// Runs `body` with `index` bound to each number below `count`.
     pub(crate) fn count(&self, count: Value, index: Value, body: impl FnOnce()) {
+        if let Some(turning) = self.turning.borrow().as_ref().filter(|turning| turning.takes(index)) {
+            return turning.count(self, count, index, body);
+        }
         let run = || {
             self.k.for_loop(0, self.get(count), 1, |at| {
                 self.bind(&[index], &[at]);

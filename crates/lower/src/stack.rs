@@ -2,7 +2,7 @@
 
 use crate::Job;
 use crate::job::Binding;
-use warpfold_ir::graph::{Nest, Op, Value};
+use warpfold_ir::graph::{Nest, Op, Stack, Value};
 use warpfold_kernel::Val;
 
 impl<'k> Job<'_, 'k> {
@@ -48,13 +48,17 @@ impl<'k> Job<'_, 'k> {
         stacks.fold(self.k.constant(true), |fits, stack| fits & size.eq(self.get(stack.len)))
     }
 
+    pub(crate) fn is_made(&self, stack: &Stack) -> Val<'k> {
+        // A loop whose length the data decides does not start once the call has failed.
+        let has_stopped = self.halted.as_ref().map_or(self.k.constant(false), |_| self.agreed(self.has_failed()));
+        self.get(stack.token) & !has_stopped
+    }
+
     /// After the body: copies the other arrays, and writes zeros in place of any that a failure left unmade.
     pub(crate) fn finish_stacks(&self, nest: &Nest) {
         for stack in &nest.stacks {
             let is_in_place = self.in_place.borrow().get(&stack.array).is_some_and(|own| own.result == stack.result);
-            // A loop whose length the data decides does not start once the call has failed.
-            let has_stopped = self.halted.as_ref().map_or(self.k.constant(false), |_| self.agreed(self.has_failed()));
-            let (is_made, start) = (self.get(stack.token) & !has_stopped, self.get(stack.start));
+            let (is_made, start) = (self.is_made(stack), self.get(stack.start));
             self.k.when(!(is_made & self.k.constant(is_in_place)), || {
                 self.fill(self.get(stack.len), &|offset| {
                     let value =

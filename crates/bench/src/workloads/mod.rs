@@ -7,6 +7,7 @@ mod fused;
 mod grids;
 mod groups;
 mod latency;
+mod nests;
 mod products;
 mod rows;
 mod sorting;
@@ -32,8 +33,17 @@ pub fn with_peers() -> Vec<Workload> {
 }
 
 pub fn probes() -> Vec<Workload> {
-    [groups::PROBES, rows::PROBES, sorting::PROBES, grids::PROBES, products::PROBES, fused::PROBES, latency::PROBES]
-        .concat()
+    [
+        groups::PROBES,
+        rows::PROBES,
+        nests::PROBES,
+        sorting::PROBES,
+        grids::PROBES,
+        products::PROBES,
+        fused::PROBES,
+        latency::PROBES,
+    ]
+    .concat()
 }
 
 fn checksum<T: Element + Into<f64>, const D: usize>(output: Buffer<T, D>) -> Result<f64, Error> {

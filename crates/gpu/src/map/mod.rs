@@ -2,21 +2,25 @@
 //!
 //! That is measurably faster than looping over resident blocks, so the grid is capped only when blocks cost memory.
 //! A map that reads around its own index goes in patches instead, and one that reads across its rows in tiles. So
-//! does one whose elements loop for as long as each needs.
+//! does one whose elements loop for as long as each needs. Rows that a thread walks in order go a chunk at a time.
 
 mod tiles;
 mod transpose;
+mod turns;
 
 use crate::patches::{self, Patches};
 use crate::{MAX_GRID, Task, sweep::Sweep};
 use warpfold_ir::kernel::Access;
-use warpfold_lower::{Crossing, Traits};
+use warpfold_lower::{Crossing, Traits, Turns};
 use warpfold_plan::Unsupported;
 
 pub(crate) fn schedule(task: &Task) -> Result<(), Unsupported> {
     let sweep = Sweep::new(task.step, task.tuning.count("map.items", 4));
     if let Some(crossing) = Crossing::of(task.step) {
         return transpose::schedule(task, &crossing, || by_sweep(task, sweep));
+    }
+    if let Some(turns) = Turns::of(task.step, task.tuning) {
+        return turns::schedule(task, &turns, || by_sweep(task, sweep));
     }
     if tiles::suits(task.step) {
         return tiles::schedule(task, || by_sweep(task, sweep));

@@ -72,7 +72,9 @@ fn survey<'a>(ops: &'a [Op], shared: &mut Vec<&'a Nest>, serial: &mut bool) {
         match op {
             Op::Nest(nest) if can_share(nest) => shared.push(nest),
             Op::Nest(nest) => *serial |= !nest.extents.is_empty(),
-            Op::Loop(_) if !op.any(|op| matches!(op, Op::Nest(_))) => *serial |= op.any(|op| matches!(op, Op::Load(_))),
+            Op::Loop(_) if !op.any(|op| matches!(op, Op::Nest(nest) if !nest.extents.is_empty())) => {
+                *serial |= op.any(|op| matches!(op, Op::Load(_)))
+            }
             _ => op.parts(&mut |part| {
                 if let Part::Ops(ops) = part {
                     survey(ops, shared, serial);

@@ -117,7 +117,8 @@ pub(super) fn condition(nest: &Nest, known: &Known, thresholds: Thresholds, emit
     let steps = inner_nests(&nest.body.ops, &outside);
     let is_line = |op: &Op| matches!(op, Op::Nest(inner) if inner.is_reduction() && inner.extents.len() == 1);
     // The skeletons of lines take one such reduction as it is.
-    if steps.is_empty() || steps.len() == 1 && nest.stacks.is_empty() && nest.body.ops.iter().any(is_line) {
+    let first_loop = nest.body.ops.iter().find(|op| op.any(|op| matches!(op, Op::Loop(_) | Op::Nest(_))));
+    if steps.is_empty() || steps.len() == 1 && nest.stacks.is_empty() && first_loop.is_some_and(is_line) {
         return None;
     }
     let mut sizes = Sizes { emit, outside };

@@ -28,6 +28,7 @@ mod passing;
 mod prints;
 mod products;
 mod published;
+mod ragged;
 mod random;
 mod reuse;
 mod riders;

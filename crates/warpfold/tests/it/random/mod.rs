@@ -1,5 +1,6 @@
 //! Random programs over integer vectors agree with the interpreter, in their results and in their failures.
 
+mod closures;
 mod siblings;
 mod vocabulary;
 
@@ -192,14 +193,21 @@ fn compare(kind: DeviceKind, seeds: std::ops::Range<u64>) {
     // The longest input fills a tile, which then moves in packs.
     let tuning = [("map.block", 32), ("reduce.block", 32), ("reduce.items", 4), ("scan.block", 32), ("scan.items", 4)];
     let tuning = [&tuning[..], &[("filter.warps", 1), ("filter.items", 4), ("reuse.min_len", 0)]].concat();
-    let (device, interpreter) = (open(kind, &tuning), Device::interpreter().unwrap());
+    compare_on(&open(kind, &tuning), seeds, |generator, xs| generator.steps(xs, 2));
+}
+
+fn compare_on(device: &Device, seeds: std::ops::Range<u64>, make: fn(&mut Generator, Numbers) -> Numbers) {
+    let interpreter = Device::interpreter().unwrap();
     let (mut runs, mut successes) = (0, 0);
     for seed in seeds {
         let program = Program::trace(|xs: Numbers, ys: Numbers, k: Val<i64>| {
-            Generator { rng: SmallRng::seed_from_u64(seed), arrays: vec![ys], scalars: vec![k], depth: 0 }.steps(xs, 2)
+            make(
+                &mut Generator { rng: SmallRng::seed_from_u64(seed), arrays: vec![ys], scalars: vec![k], depth: 0 },
+                xs,
+            )
         });
         let program = program.unwrap();
-        println!("program {seed} on {kind}");
+        println!("program {seed} on {}", device.name());
         let (reference, subject) = (interpreter.compile(&program).unwrap(), device.compile(&program).unwrap());
         for (first, second) in [(0, 0), (0, 3), (1, 0), (1, 1), (6, 6), (9, 4), (37, 37), (150, 131)] {
             let [xs, ys] = [(2 * seed, first), (2 * seed + 1, second)]

@@ -6,7 +6,7 @@ use warpfold::prelude::*;
 
 impl Generator {
     /// Most of `xs`, in rows or in columns of a small length.
-    fn matrix(&mut self, xs: Numbers) -> Matrix<i64> {
+    pub(super) fn matrix(&mut self, xs: Numbers) -> Matrix<i64> {
         let side = if self.choose(2) == 0 { val(self.small() + 1) } else { (self.scalar() & 7) + 1 };
         let m = xs.take(xs.len() / side * side).reshape((xs.len() / side, side));
         if self.choose(2) == 0 { m } else { m.transpose() }
@@ -21,7 +21,7 @@ impl Generator {
         }
     }
 
-    fn boundary<const D: usize>(&mut self) -> Boundary<'static, i64, D> {
+    pub(super) fn boundary<const D: usize>(&mut self) -> Boundary<'static, i64, D> {
         [Boundary::Clamp, Boundary::Mirror, Boundary::Wrap, Boundary::Constant(self.scalar())][self.choose(4)]
     }
 

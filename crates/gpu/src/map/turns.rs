@@ -1,0 +1,30 @@
+//! Gives each thread a long row to walk in order, with the warp's rows turned through shared memory.
+
+use crate::{MAX_GRID, Task, Thread};
+use warpfold_ir::ScalarType::I64;
+use warpfold_ir::kernel::{BlockShape, Special, WARP};
+use warpfold_lower::{Traits, Turns};
+use warpfold_plan::Unsupported;
+
+const WARPS: u32 = 2;
+
+pub(super) fn schedule(
+    task: &Task,
+    turns: &Turns,
+    general: impl FnOnce() -> Result<(), Unsupported>,
+) -> Result<(), Unsupported> {
+    let (nest, threads) = (task.step.nest, WARPS * WARP);
+    let turned = || {
+        let kernel = task.kernel("map_turned_rows", BlockShape { sizes: vec![threads], resident: None }, |job| {
+            let [block, blocks] = [Special::Block, Special::GridSize].map(|which| job.k.special(which, I64));
+            let first = block * threads + (Thread::new(job.k).warp * WARP).cast(I64);
+            job.k.for_unrolled(first, job.size, blocks * threads, 1, |first| turns.run(job, first, WARPS));
+        })?;
+        let most =
+            if Traits::of(nest, &nest.body).needs_workspace { kernel.resident } else { task.host.constant(MAX_GRID) };
+        kernel.launch(task.size.div_ceil(i64::from(threads)).min(most));
+        Ok(())
+    };
+    let is_long = task.host.constant(task.tuning.get("turns.shortest", 16)).le(turns.len(task.step, task.host));
+    task.host.branch(is_long, turned, general)
+}
