@@ -102,10 +102,10 @@ fn reduce_short<'h, 'k>(task: &Task<'h>, ragged: &Ragged<'h>, job: &Job<'h, 'k>,
     let group = ragged.enter(job, number);
     k.when(exists & group.parts.gt(0), || _ = ragged.claim(job, group.parts));
     let is_short = exists & group.parts.eq(0);
-    let (len, least) = (is_short.select(group.len, 0), task.tuning.get("ragged.lane_len", 16));
+    let (len, least) = (is_short.select(group.len, 0), task.tuning.get("ragged.lane_len", 32));
     // Where most lanes are busy and read side by side, they gain nothing by sharing.
     let are_busy = k.ballot(len.gt(least), U32).apply(UnaryOp::CountOnes).ge(WARP * 3 / 4);
-    let is_shared = len.gt((are_busy & k.constant(!ragged.lies_along(job.step))).select(len.like(least * 16), least));
+    let is_shared = len.gt((are_busy & k.constant(!ragged.lies_along(job.step))).select(len.like(least * 8), least));
     let total = operator.accumulator(operator.empty());
     let unroll = copies(nested.traits(), 4) as u32;
     k.for_unrolled(0, (!is_shared).select(len, 0).cast(U32), 1, unroll, |place| {

@@ -73,6 +73,12 @@ impl<'h> Nested<'h> {
         widest.filter(|_| near <= streamed.len()).map_or(1, |size| bytes / size)
     }
 
+    /// Whether all streams of an element start at the same position of their arrays.
+    pub fn streams_start_alike(&self, step: &Step) -> bool {
+        let start = |load: &'h Load| (&load.shape[1..], &load.index[..load.index.len() - 1]);
+        self.streamed(step).windows(2).all(|pair| start(pair[0]) == start(pair[1]))
+    }
+
     /// Whether neighbouring items read from places that lie far apart.
     pub fn gathers(&self) -> bool {
         strides(&self.inner.body.ops, self.inner.index[0]).values().any(|&stride| stride == Stride::Far)

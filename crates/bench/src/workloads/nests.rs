@@ -10,7 +10,14 @@ use warpfold::{Error, IntoProgram};
 pub const PROBES: &[Workload] = &[
     ("softmax_long", |bench| rows(bench, odd_rows(bench), |m: Matrix<f32>| m.rows().map(softmax), plain_softmax)),
     ("softmax_one", |bench| rows(bench, one_row(bench), |m: Matrix<f32>| m.rows().map(softmax), plain_softmax)),
-    ("layernorm_long", |bench| rows(bench, odd_rows(bench), |m: Matrix<f32>| m.rows().map(normalise), plain_normalise)),
+    ("layernorm_long", |bench| {
+        rows(
+            bench,
+            bench.pick([1342, 50001], [5, 838_861], [2, 50001]),
+            |m: Matrix<f32>| m.rows().map(normalise),
+            plain_normalise,
+        )
+    }),
     ("layernorm_one", |bench| rows(bench, one_row(bench), |m: Matrix<f32>| m.rows().map(normalise), plain_normalise)),
     ("softmax_columns", |bench| columns(bench, |m: Matrix<f32>| m.columns().map(softmax), plain_softmax)),
     ("attention", attention),

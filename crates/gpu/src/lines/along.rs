@@ -16,15 +16,23 @@ const WARPS: u32 = BLOCK / WARP;
 pub(super) fn schedule<'h>(task: &Task<'h>, lines: Lines<'h>, nested: Nested<'h>) -> Result<(), Unsupported> {
     let items = copies(nested.traits(), task.tuning.count("lines.items", 16));
     let commutes = nested.fold().combiner.may_reorder();
-    let version = |pack: usize| {
-        let pace = Pace { pack, packs: items / pack, commutes };
-        let is_short = lines.len.le(task.tuning.get("lines.team_len", 4095));
-        task.host.branch(is_short, || short(task, lines, nested, pace), || long(task, lines, nested, pace))
+    let (host, pack) = (task.host, nested.pack(task.step, 16).min(items));
+    let versions = |schedule: &dyn Fn(Pace) -> Result<(), Unsupported>, has_packs: Option<_>| {
+        let version = |pack: usize| schedule(Pace { pack, packs: items / pack, commutes });
+        has_packs.map_or_else(|| version(pack), |has_packs| host.branch(has_packs, || version(pack), || version(1)))
     };
-    match nested.pack(task.step, 16).min(items) {
-        1 => version(1),
-        pack => task.host.branch(lines.are_aligned(nested, task.host, pack), || version(pack), || version(1)),
-    }
+    let are_aligned = (pack > 1).then(|| lines.are_aligned(nested, host, pack));
+    host.branch(
+        lines.len.le(task.tuning.get("lines.team_len", 4095)),
+        || versions(&|pace| short(task, lines, nested, pace), are_aligned),
+        // A long line can start with its first whole pack, if that is one in all its streams.
+        || {
+            versions(
+                &|pace| long(task, lines, nested, pace),
+                are_aligned.filter(|_| !nested.streams_start_alike(task.step)),
+            )
+        },
+    )
 }
 
 fn short<'h>(task: &Task<'h>, lines: Lines<'h>, nested: Nested<'h>, pace: Pace) -> Result<(), Unsupported> {
@@ -57,10 +65,13 @@ fn long<'h>(task: &Task<'h>, lines: Lines<'h>, nested: Nested<'h>, pace: Pace) -
         each_block(job, job.scalar(lines.count) * groups, |block| {
             let (number, group) = (block / groups, block % groups);
             let line = lines.enter(job, &lines.locate(job, number), number.like(0));
-            let start = ((group * WARPS + thread.warp.cast(I64)) * span).min(len);
+            let (streams, spare) = (nested.streams(job), pace.pack as i64 - 1);
+            let first = streams.first().map_or(len.like(0), |stream| -stream.start & spare).min(len);
+            let last = len - ((len - first) & spare);
+            let start = (first + (group * WARPS + thread.warp.cast(I64)) * span).min(last);
             let team = Team { operator: &operator, size: thread.lane.like(WARP), lane: thread.lane, pace };
             let items = |places: &[_], loaded: &[_]| nested.items(job, places, loaded);
-            let of_warp = team.fold(start..(start + span).min(len), line.is_live, &nested.streams(job), items);
+            let of_warp = team.fold(start..(start + span).min(last), line.is_live, &streams, items);
             let fold_warps = |of_warp| {
                 k.when(thread.lane.eq(0), || of_warps.store(thread.warp, &of_warp));
                 k.barrier(Scope::Block);
@@ -80,13 +91,27 @@ fn long<'h>(task: &Task<'h>, lines: Lines<'h>, nested: Nested<'h>, pace: Pace) -
                     });
                     fold_warps(operator.fold_lanes(thread.lane, WARP, own.get()))
                 });
-            k.when(has_total & thread.id.eq(0), || lines.finish(job, &line, &total));
+            let singly = |start, end| {
+                let total = operator.accumulator(operator.empty());
+                k.for_unrolled(start, line.is_live.select(end, start), 1, 1, |place| {
+                    _ = total.add(nested.item(job, place))
+                });
+                total.get()
+            };
+            k.when(has_total & thread.id.eq(0), || {
+                let parts = if pace.pack > 1 {
+                    vec![singly(len.like(0), first), total, singly(last, len)]
+                } else {
+                    vec![total]
+                };
+                lines.finish(job, &line, &operator.total(parts));
+            });
         });
     })?;
     let wanted = (kernel.resident * task.tuning.count("lines.waves", 16) as i64).div_ceil(lines.count.max(1));
     let groups = wanted.min(lines.len / task.tuning.count("lines.block_len", 16384) as i64).max(1);
     let step = i64::from(WARP) * pace.items() as i64;
-    host.assign(span, lines.len.div_ceil(groups * i64::from(WARPS) * step) * step);
+    host.assign(span, (lines.len & -(pace.pack as i64)).div_ceil(groups * i64::from(WARPS) * step) * step);
     partials.allocate(task, groups, lines.count);
     kernel.launch((lines.count * groups).min(MAX_GRID));
     Ok(())

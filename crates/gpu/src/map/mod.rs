@@ -19,7 +19,7 @@ pub(crate) fn schedule(task: &Task) -> Result<(), Unsupported> {
     if let Some(crossing) = Crossing::of(task.step) {
         return transpose::schedule(task, &crossing, || by_sweep(task, sweep));
     }
-    if let Some(turns) = Turns::of(task.step, task.tuning) {
+    if let Some(turns) = Turns::of(task.step) {
         return turns::schedule(task, &turns, || by_sweep(task, sweep));
     }
     if tiles::suits(task.step) {

@@ -1,6 +1,6 @@
 //! Lets a GPU's thread walk a row of its own while its warp reaches memory coalesced.
 //!
-//! A loop that all lanes run alike goes a chunk at a time. Before each, the warp reads the next piece of every lane's
+//! A loop that all lanes run alike goes a chunk at a time. During each, the warp copies the next piece of every lane's
 //! row, one row after another, into a tile of shared memory; after it, the warp writes the rows that it stacks likewise.
 //! Lanes past the last row repeat that one, and write nothing but their own workspaces.
 
@@ -20,25 +20,35 @@ use warpfold_plan::Input;
 /// The distance between rows in a tile, which keeps both its rows and its columns in different banks.
 const PITCH: u32 = WARP + 1;
 
+const TILE: u32 = WARP * PITCH;
+/// How many steps of a chunk, and rows of a tile, go together.
+const UNROLL: u32 = 8;
+
 /// What a kernel keeps while it lowers rows in this way.
 pub(crate) struct Turning<'k> {
     turns: Turns,
-    /// For each type, as many tiles as any one loop needs.
-    tiles: Vec<Array<'k>>,
+    /// For each type, its tiles, and where the warp's first one starts.
+    tiles: Vec<(Array<'k>, Val<'k>)>,
     lane: Val<'k>,
-    /// Where the warp's tile starts.
-    origin: Val<'k>,
     /// How many of the warp's lanes have a row, as a `u32`.
     rows: Val<'k>,
 }
 
-/// The pieces of one array that pass through a tile.
+/// The pieces of one array that pass through a tile, or if they are read, through two in turn.
 struct Piece<'k> {
     memory: Array<'k>,
-    tile: Array<'k>,
+    tiles: Array<'k>,
+    origin: Val<'k>,
     /// Where the lane's walk starts, and which way it goes.
     start: Val<'k>,
     step: i64,
+}
+
+impl<'k> Piece<'k> {
+    /// Where the tile starts into which the chunk at this step is read.
+    fn tile_for(&self, chunk: Val<'k>) -> Val<'k> {
+        self.origin + ((chunk.cast(U32) / WARP) & 1) * TILE
+    }
 }
 
 impl Turns {
@@ -46,10 +56,10 @@ impl Turns {
     pub fn run<'k>(&self, job: &Job<'_, 'k>, first: Val<'k>, warps: u32) {
         let (k, nest, thread) = (job.k, job.nest, job.k.special(Special::Thread, U32));
         let tiles =
-            self.tiles(job.step).into_iter().map(|ty| k.shared(ty, Length::Fixed(warps * WARP * PITCH))).collect();
-        let (lane, origin, rows) =
-            (thread % WARP, thread / WARP * (WARP * PITCH), (job.size - first).min(WARP).cast(U32));
-        let turning = Rc::new(Turning { turns: self.clone(), tiles, lane, origin, rows });
+            |(ty, count): (_, u32)| (k.shared(ty, Length::Fixed(warps * count * TILE)), thread / WARP * (count * TILE));
+        let (tiles, lane) = (self.tiles(job.step).into_iter().map(tiles).collect(), thread % WARP);
+        let rows = (job.size - first).min(WARP).cast(U32);
+        let turning = Rc::new(Turning { turns: self.clone(), tiles, lane, rows });
         job.in_place.borrow_mut().retain(|array, _| self.writes_directly(*array));
         job.turning.replace(Some(turning.clone()));
         let element = job.element(first + lane.min(rows - 1).cast(I64));
@@ -71,47 +81,48 @@ impl<'k> Turning<'k> {
 
     /// Runs `body` for each `index` below `count`.
     pub(crate) fn count(&self, job: &Job<'_, 'k>, count: Value, index: Value, body: impl FnOnce()) {
-        let walks = &self.turns.loops[&index];
-        let mut free = self.tiles.clone();
+        let (k, count, mut free) = (job.k, job.get(count), self.tiles.clone());
         let mut piece = |walk: &Walk| {
-            let ty = job.step.types.element(walk.array);
-            let tile = free.remove(free.iter().position(|tile| tile.element() == ty).expect("there are enough"));
             let term = |sum, &(value, factor): &(Value, i128)| sum + job.get(value) * factor as i64;
-            let last = walk.first.terms().iter().fold(job.k.constant(walk.first.offset() as i64), term);
+            let last = walk.first.terms().iter().fold(k.constant(walk.first.offset() as i64), term);
             let position = job.row_major(&job.get_all(&walk.shape), &[job.get_all(&walk.outer), vec![last]].concat());
             let (memory, start) = job.locate(walk.array, position);
-            Piece { memory, tile, start, step: walk.step }
+            take_tiles(&mut free, walk.tiles(), memory, start, walk.step)
         };
-        let pieces: Vec<_> = walks.iter().map(|walk| (walk, piece(walk))).collect();
-        let (read, written): (Vec<_>, Vec<_>) = pieces.iter().partition(|(walk, _)| matches!(walk.way, Way::Read(_)));
-        self.chunks(job, job.get(count), |chunk, len| {
-            self.read(job, &read, chunk, len);
-            job.k.for_unrolled(0, len, 1, self.turns.unroll, |offset| {
-                let (at, own) = (chunk + offset.cast(I64), self.origin + self.lane * PITCH + offset);
-                job.bind(&[index], &[at]);
+        let pieces: Vec<_> = self.turns.loops[&index].iter().map(|walk| (walk, piece(walk))).collect();
+        let (read, written): (Vec<_>, Vec<_>) = pieces.iter().partition(|(walk, _)| walk.way != Way::Write);
+        let fetch = |chunk| read.iter().for_each(|(walk, piece)| self.fetch(job, walk.array, piece, chunk, count));
+        fetch(count.like(0));
+        self.chunks(count, |chunk, len| {
+            k.await_copies();
+            k.barrier(Scope::Warp);
+            fetch(chunk + WARP);
+            k.for_unrolled(0, len, 1, UNROLL, |offset| {
+                let own = self.lane * PITCH + offset;
+                job.bind(&[index], &[chunk + offset.cast(I64)]);
                 for (walk, piece) in &pieces {
-                    match walk.way {
-                        Way::Read(load) => _ = job.turned.borrow_mut().insert(load, piece.tile.load(own)),
-                        Way::Write => {
-                            let binding =
-                                Binding::Workspace { array: piece.tile, start: own.cast(I64), stride: at.like(0) };
-                            job.bindings.borrow_mut().insert(walk.array, binding);
-                        }
+                    if let Way::Read(load) = walk.way {
+                        job.turned.borrow_mut().insert(load, piece.tiles.load(piece.tile_for(chunk) + own));
+                    } else {
+                        // Whatever position the step writes, it lands here.
+                        let (start, stride) = ((piece.origin + own).cast(I64), chunk.like(0));
+                        job.bindings
+                            .borrow_mut()
+                            .insert(walk.array, Binding::Workspace { array: piece.tiles, start, stride });
                     }
                 }
                 body();
             });
-            job.k.barrier(Scope::Warp);
             written.iter().for_each(|(_, piece)| self.write(piece, chunk, len));
         });
         job.turned.borrow_mut().clear();
     }
 
     /// `visit` gets each chunk's first step, and its length as a `u32`.
-    fn chunks(&self, job: &Job<'_, 'k>, count: Val<'k>, visit: impl FnOnce(Val<'k>, Val<'k>)) {
-        job.k.for_unrolled(0, count, WARP, 1, |chunk| {
+    fn chunks(&self, count: Val<'k>, visit: impl FnOnce(Val<'k>, Val<'k>)) {
+        count.builder().for_unrolled(0, count, WARP, 1, |chunk| {
             visit(chunk, (count - chunk).min(WARP).cast(U32));
-            job.k.barrier(Scope::Warp);
+            count.builder().barrier(Scope::Warp);
         });
     }
 
@@ -120,59 +131,52 @@ impl<'k> Turning<'k> {
         row.builder().broadcast(&[piece.start], row)[0] + (chunk + self.lane.cast(I64)) * piece.step
     }
 
-    /// A load may stand under any condition, so only the ends of its array bound what is read for it.
-    fn read(&self, job: &Job<'_, 'k>, pieces: &[&(&Walk, Piece<'k>)], chunk: Val<'k>, len: Val<'k>) {
-        let (k, batch) = (job.k, WARP / (pieces.len() as u32).next_power_of_two().min(8));
-        let limit = |walk: &Walk| {
-            let Some(Input::Array(buffer)) = job.step.input(walk.array) else { unreachable!("it is an input") };
-            self.lane.lt(len).select(job.scalar(job.host.length(buffer)).cast(U64), 0)
-        };
-        let limits: Vec<_> = pieces.iter().map(|(walk, _)| limit(walk)).collect();
-        k.for_unrolled(0, self.lane.like(WARP), batch, 1, |first| {
-            // All the loads of a batch are in flight together.
-            let mut loaded = Vec::new();
-            for (row, ((_, piece), &limit)) in
-                (0..batch).flat_map(|row| pieces.iter().zip(&limits).map(move |piece| (row, piece)))
-            {
-                let (position, blank) = (self.position(piece, first + row, chunk), k.zeros(&[piece.tile.element()]));
-                let value = k.update_if(position.cast(U64).lt(limit), &blank, || vec![piece.memory.load(position)]);
-                loaded.push((piece.tile, row, value[0]));
-            }
-            let own = self.origin + first * PITCH + self.lane;
-            loaded.into_iter().for_each(|(tile, row, value)| tile.store(own + row * PITCH, value));
+    /// Starts to read a chunk of `array`. A load may stand under any condition, so the array's ends bound the reads.
+    fn fetch(&self, job: &Job<'_, 'k>, array: Value, piece: &Piece<'k>, chunk: Val<'k>, count: Val<'k>) {
+        let (k, Some(Input::Array(buffer))) = (job.k, job.step.input(array)) else { unreachable!("it is an input") };
+        let limit = (chunk + self.lane.cast(I64)).lt(count).select(job.scalar(job.host.length(buffer)).cast(U64), 0);
+        k.for_unrolled(0, self.lane.like(WARP), 1, UNROLL, |row| {
+            let (position, slot) = (self.position(piece, row, chunk), piece.tile_for(chunk) + row * PITCH + self.lane);
+            let copy = || match piece.tiles.element().size() {
+                4.. => piece.tiles.copy_async(slot, piece.memory, position, 1),
+                _ => piece.tiles.store(slot, piece.memory.load(position)),
+            };
+            k.branch(position.cast(U64).lt(limit), copy, || piece.tiles.store(slot, 0));
         });
-        for (_, piece) in pieces.iter().filter(|_| self.turns.ahead > 0) {
-            piece
-                .memory
-                .prefetch(piece.start + (chunk + self.turns.ahead / piece.memory.element().size()) * piece.step);
-        }
-        k.barrier(Scope::Warp);
     }
 
     fn write(&self, piece: &Piece<'k>, chunk: Val<'k>, len: Val<'k>) {
         let k = chunk.builder();
-        k.for_unrolled(0, self.rows, 1, 8, |row| {
-            let position = self.position(piece, row, chunk);
-            k.when(self.lane.lt(len), || {
-                piece.memory.store(position, piece.tile.load(self.origin + row * PITCH + self.lane))
-            });
+        k.barrier(Scope::Warp);
+        k.for_unrolled(0, self.rows, 1, UNROLL, |row| {
+            let (position, slot) = (self.position(piece, row, chunk), piece.origin + row * PITCH + self.lane);
+            k.when(self.lane.lt(len), || piece.memory.store(position, piece.tiles.load(slot)));
         });
     }
 
     /// Stacks an array that the lanes have made in their workspaces.
     fn copy_out(&self, job: &Job<'_, 'k>, stack: &Stack) {
-        let ty = job.step.types.element(stack.array);
-        let tile = *self.tiles.iter().find(|tile| tile.element() == ty).expect("there is one");
-        let piece = Piece { memory: job.output(stack.result), tile, start: job.get(stack.start), step: 1 };
+        let piece = take_tiles(&mut self.tiles.clone(), 1, job.output(stack.result), job.get(stack.start), 1);
         let is_made = job.is_made(stack);
-        self.chunks(job, job.get(stack.len), |chunk, len| {
-            job.k.for_unrolled(0, len, 1, 8, |offset| {
+        self.chunks(job.get(stack.len), |chunk, len| {
+            job.k.for_unrolled(0, len, 1, UNROLL, |offset| {
                 let read = || vec![job.read(stack.array, chunk + offset.cast(I64))];
                 let value = job.k.update_if(is_made, &job.zeros(&[stack.array]), read)[0];
-                tile.store(self.origin + self.lane * PITCH + offset, value);
+                piece.tiles.store(piece.origin + self.lane * PITCH + offset, value);
             });
-            job.k.barrier(Scope::Warp);
             self.write(&piece, chunk, len);
         });
     }
+}
+
+/// Gives a walk through `memory` the next `count` of the `free` tiles.
+fn take_tiles<'k>(
+    free: &mut [(Array<'k>, Val<'k>)],
+    count: u32,
+    memory: Array<'k>,
+    start: Val<'k>,
+    step: i64,
+) -> Piece<'k> {
+    let (tiles, next) = free.iter_mut().find(|free| free.0.element() == memory.element()).expect("each type has tiles");
+    Piece { memory, tiles: *tiles, origin: std::mem::replace(next, *next + count * TILE), start, step }
 }

@@ -3,21 +3,20 @@
 use crate::sequential::room_for;
 use crate::stride::{Stride, strides};
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::BTreeMap;
 use warpfold_ir::ScalarType::{self, I64};
 use warpfold_ir::affine::Affine;
 use warpfold_ir::graph::{Flow, Nest, Op, Repeat, Value};
-use warpfold_plan::{Host, HostVal, Input, Step, Tuning};
+use warpfold_plan::{Host, HostVal, Input, Step};
 
-/// The most bytes that the tiles hold of one step of a loop.
-const MAX_BYTES: usize = 20;
+/// The most bytes that a warp's tiles hold for each lane and step, which lets them fit in any GPU.
+const MAX_BYTES: usize = 44;
 
 #[derive(Clone)]
 pub struct Turns {
     /// By their indices.
     pub(super) loops: FxHashMap<Value, Vec<Walk>>,
     counts: Vec<Value>,
-    pub(super) unroll: u32,
-    pub(super) ahead: usize,
 }
 
 /// An array that a loop reaches at `[outer.., first + step * index]` of `shape`.
@@ -40,7 +39,7 @@ pub(super) enum Way {
 
 impl Turns {
     /// If a thread for each element of a map would walk rows that lie far apart.
-    pub fn of(step: &Step, tuning: &Tuning) -> Option<Self> {
+    pub fn of(step: &Step) -> Option<Self> {
         let (nest, is_known) = (step.nest, |value| step.input(value).is_some_and(|input| input.is_on_host()));
         let stores_plainly = nest.stores.iter().all(|store| store.index == nest.index) && nest.scatters.is_empty();
         if nest.flow != Flow::Parallel || !stores_plainly || !nest.stacks.iter().all(|stack| is_known(stack.len)) {
@@ -61,7 +60,7 @@ impl Turns {
             let (mut walks, mut bytes): (Vec<_>, _) =
                 (walks(op, index, step).into_iter().filter(is_wanted).collect(), 0);
             walks.retain(|walk| {
-                bytes += step.types.element(walk.array).size();
+                bytes += step.types.element(walk.array).size() * walk.tiles() as usize;
                 bytes <= MAX_BYTES
             });
             if !walks.is_empty() {
@@ -69,10 +68,12 @@ impl Turns {
                 counts.push(count);
             }
         }
-        let (unroll, ahead) = (tuning.count("turns.unroll", 8) as u32, tuning.get("turns.ahead_bytes", 0) as usize);
-        let turns = Self { loops, counts, unroll, ahead };
-        let bytes: usize = turns.tiles(step).iter().map(|ty| ty.size()).sum();
-        (1..=MAX_BYTES).contains(&bytes).then_some(turns)
+        Some(Self { loops, counts }).filter(|turns| (1..=MAX_BYTES).contains(&turns.bytes(step)))
+    }
+
+    /// What a warp's tiles hold for each lane and step.
+    pub fn bytes(&self, step: &Step) -> usize {
+        self.tiles(step).into_iter().map(|(ty, count)| ty.size() * count as usize).sum()
     }
 
     /// The most steps in a loop that is turned.
@@ -85,21 +86,23 @@ impl Turns {
         self.loops.values().flatten().any(|walk| walk.way == Way::Write && walk.array == array)
     }
 
-    /// The type of each tile. Loops that follow one another use the same ones.
-    pub(super) fn tiles(&self, step: &Step) -> Vec<ScalarType> {
-        let of_loops = self.loops.values().map(|walks| walks.iter().map(|walk| walk.array).collect());
-        let mut tiles = Vec::new();
-        for arrays in of_loops.chain(step.nest.stacks.iter().map(|stack| vec![stack.array])) {
-            let mut free = tiles.clone();
-            for ty in arrays.into_iter().map(|array| step.types.element(array)) {
-                match free.iter().position(|&tile| tile == ty) {
-                    Some(position) => _ = free.remove(position),
-                    None => tiles.push(ty),
-                }
+    /// How many tiles of each type a warp needs. Loops that follow one another use the same ones.
+    pub(super) fn tiles(&self, step: &Step) -> BTreeMap<ScalarType, u32> {
+        let type_of = |array| step.types.element(array);
+        let mut tiles: BTreeMap<_, _> = step.nest.stacks.iter().map(|stack| (type_of(stack.array), 1)).collect();
+        for walks in self.loops.values() {
+            for ty in walks.iter().map(|walk| type_of(walk.array)) {
+                let count = walks.iter().filter(|walk| type_of(walk.array) == ty).map(Walk::tiles).sum();
+                tiles.insert(ty, tiles.get(&ty).map_or(count, |&most| most.max(count)));
             }
         }
-        tiles.sort();
         tiles
+    }
+}
+
+impl Walk {
+    pub fn tiles(&self) -> u32 {
+        if self.way == Way::Write { 1 } else { 2 }
     }
 }
 
