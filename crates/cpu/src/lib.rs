@@ -6,6 +6,7 @@
 
 mod carry;
 mod filter;
+mod in_order;
 mod lines;
 mod map;
 mod product;
@@ -42,7 +43,7 @@ impl Target for Cpu {
                 (None, Some(ragged)) => ragged::schedule(&task, &ragged),
                 (None, None) => product::schedule(&task, || match Lines::reduced(step, host) {
                     Some(lines) => lines::schedule(&task, lines),
-                    None => rows::schedule(&task),
+                    None => in_order::schedule(&task, || rows::schedule(&task)),
                 }),
             },
             Work::Reduce(fold) => reduce::schedule(&task, fold),

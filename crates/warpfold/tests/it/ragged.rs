@@ -98,7 +98,7 @@ fn long_rows_are_walked_in_order_both_ways() {
             f.run((&data, shape)).and_then(|(a, b, c)| Ok((a.to_vec()?, with_shape(b)?, with_shape(c)?)))
         });
     }
-    trial.forced(&["map_turned_rows"], &[]);
+    trial.forced(&["map_turned_rows"], &["walk_rows"]);
 }
 
 #[test]

@@ -60,6 +60,7 @@ fn random_closures_agree_when_distributed() {
         ("turns.shortest", 2),
         ("rows.short", 0),
         ("rows.few", 0),
+        ("cpu.few_walks", 0),
     ];
     for kind in kinds() {
         let programs = if kind == DeviceKind::Simulator { 25 } else { 1 };
