@@ -1,13 +1,14 @@
 //! Rows that are walked in order, and that make arrays: each lane takes a row, so that their chains of arithmetic overlap.
 
 use crate::Task;
-use warpfold_ir::graph::{Flow, Op};
+use warpfold_ir::graph::{Flow, Op, Value};
 use warpfold_ir::kernel::Access;
 use warpfold_plan::Unsupported;
 
 pub(crate) fn schedule(task: &Task, general: impl FnOnce() -> Result<(), Unsupported>) -> Result<(), Unsupported> {
-    let (nest, is_known) = (task.step.nest, |&len| task.step.input(len).is_some_and(|len| len.is_on_host()));
-    let is_walk = |op: &Op| matches!(op, Op::Nest(inner) if matches!(inner.flow, Flow::Sequential { .. }) && inner.makes_arrays());
+    let nest = task.step.nest;
+    let is_known = |len: &Value| task.step.input(*len).is_some_and(|len| len.is_on_host());
+    let is_walk = |op: &Op| matches!(op, Op::Nest(inner) if !inner.carried().is_empty() && inner.makes_arrays());
     let is_uneven = |op: &Op| match op {
         Op::Nest(inner) => {
             let is_plain = matches!(inner.flow, Flow::Parallel | Flow::Sequential { .. }) && inner.scatters.is_empty();

@@ -1,7 +1,7 @@
 //! When a closure is taken apart.
 
 use super::known::Known;
-use super::{repeat, wide};
+use super::{branch, repeat, wide};
 use crate::emit::Emit;
 use rustc_hash::{FxHashMap, FxHashSet};
 use warpfold_ir::graph::{Nest, Op, Thresholds, Value};
@@ -43,6 +43,9 @@ fn inner_nests<'a>(ops: &'a [Op], outside: &FxHashSet<Value>) -> Vec<&'a Nest> {
             Op::Nest(nest) if nest.is_reduction() || wide::may_widen(nest) => nests.push(&**nest),
             Op::Loop(repeated) if repeat::may_move(repeated, outside) => {
                 nests.extend(inner_nests(&repeated.body.ops, outside))
+            }
+            Op::If(branch) if branch::may_open(branch) => {
+                nests.extend([&branch.then, &branch.otherwise].iter().flat_map(|arm| inner_nests(&arm.ops, outside)))
             }
             _ => {}
         }
@@ -124,8 +127,8 @@ pub(super) fn condition(nest: &Nest, known: &Known, thresholds: Thresholds, emit
     let mut sizes = Sizes { emit, outside };
     let rows = sizes.emit.rough_size(&nest.extents);
     let (reads, lie_across) = (reads(nest), lie_across(nest));
-    let (mut reasons, mut needs, mut works, mut bytes) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-    for inner in steps {
+    let (mut reasons, mut needs, mut bytes) = (Vec::new(), Vec::new(), Vec::new());
+    for &inner in &steps {
         let reads = reads.get(&inner.body.token).copied().unwrap_or_default();
         bytes.push(sizes.stored_bytes(inner, nest)?);
         let Some(len) = sizes.known(&inner.extents) else {
@@ -140,7 +143,6 @@ pub(super) fn condition(nest: &Nest, known: &Known, thresholds: Thresholds, emit
                 &inner.extents.iter().copied().chain(inner.result_extents()).collect::<Vec<_>>(),
             ),
         );
-        works.push(sizes.work(inner));
         if reads.along + reads.across > 0 || inner.makes_arrays() {
             let longest = thresholds.longest / sizes.widest(inner).div_ceil(4).max(1) as i64;
             reasons.push(sizes.at_least(len, longest.saturating_add(1)));
@@ -166,7 +168,17 @@ pub(super) fn condition(nest: &Nest, known: &Known, thresholds: Thresholds, emit
             );
         }
     }
-    let work = sizes.emit.combine(BinaryOp::Add, &works, 0.0);
+    // Each step of a loop that moves must be worth its launches.
+    for op in &nest.body.ops {
+        op.walk(&mut |op| match op {
+            Op::Loop(repeated) if repeat::may_move(repeated, &sizes.outside) => {
+                let work = sizes.total_work(&inner_nests(&repeated.body.ops, &sizes.outside));
+                needs.push(sizes.at_least(work, thresholds.much_work / 8));
+            }
+            _ => {}
+        });
+    }
+    let work = sizes.total_work(&steps);
     let (is_much, emit) = (sizes.at_least(work, thresholds.much_work), &mut sizes.emit);
     let are_few = emit.with(CompareOp::Lt, rows, thresholds.few_rows as f64);
     reasons.push(emit.all(&[are_few, is_much]));
@@ -207,6 +219,11 @@ impl Sizes<'_> {
         let loaded = nest.ops().filter_map(|op| if let Op::Load(load) = op { Some(load.result) } else { None });
         let values = loaded.chain(nest.stores.iter().map(|store| store.value));
         values.map(|value| self.emit.types.element(value).size()).max().unwrap_or(0)
+    }
+
+    fn total_work(&mut self, nests: &[&Nest]) -> Value {
+        let works: Vec<_> = nests.iter().map(|nest| self.work(nest)).collect();
+        self.emit.combine(BinaryOp::Add, &works, 0.0)
     }
 
     fn work(&mut self, nest: &Nest) -> Value {

@@ -4,6 +4,7 @@
 //! too, and a branch on the sizes picks one. Only maps that the host starts are taken apart, and each only once, so
 //! versions do not multiply.
 
+mod branch;
 mod choice;
 mod known;
 mod repeat;

@@ -3,7 +3,7 @@
 //! A nest that makes arrays is a *wide* step, over the rows and its own indices. Between those lie *row* steps, of at
 //! most one reduction each and the scalars that follow from it. Later steps load those, and work cheap ones out again.
 
-use super::{Known, Version, choice, repeat};
+use super::{Known, Version, branch, choice, repeat};
 use crate::emit::Emit;
 use rustc_hash::{FxHashMap, FxHashSet};
 use warpfold_ir::graph::{Flow, Nest, Op, Stack, Types, Value};
@@ -100,6 +100,7 @@ impl<'a> Rows<'a> {
                     self.repeat(repeated)?;
                     continue;
                 }
+                Op::If(branch) if branch::may_open(branch) => self.open(branch)?,
                 Op::Nest(inner) if inner.is_reduction() => self.reduce(inner.as_ref().clone())?,
                 Op::Nest(inner) if inner.makes_arrays() || inner.flow == Flow::Visit => self.widen(op, inner)?,
                 _ if results.iter().any(|&result| self.types.is_array(result)) => return None,

@@ -55,7 +55,7 @@ fn each_reduction_of_a_segment_is_shared_out() {
     let trial = Trial::on(&shrunken(), |xs: Vector<i64>, offsets: Vector<i64>| {
         xs.segments_at(offsets).map(|segment| {
             let mean = segment.sum() / segment.len().max(1);
-            (segment - mean).map(|gap| gap * gap).sum()
+            cond(segment.len().gt(0), || (segment - mean).map(|gap| gap * gap).max(), || val(-1))
         })
     });
     for offsets in offset_patterns() {

@@ -23,7 +23,7 @@ impl Generator {
 
     fn line_step(&mut self, line: Numbers, ys: Numbers, fuel: u32) -> Numbers {
         let (len, scalar) = (ys.len(), self.scalar());
-        match self.choose(12 + 2 * fuel as usize) {
+        match self.choose(13 + 2 * fuel as usize) {
             0 => ys.map(|y| y * 3 + scalar) - line,
             1 => ys.scan(last_odd),
             2 => ys.rscan_exclusive(scalar, |a, b| a + b).0,
@@ -42,6 +42,7 @@ impl Generator {
             9 => ys.map(|y| line.map(|x| x & y).sum()),
             10 => ys + ys.take(line.sum() & 7).sum(),
             11 => ys.reverse().fold_map(scalar, |state, y| (state * 3 + y, state)).1,
+            12 => ys + cond((line.sum() & 1).eq(0), || ys.skip(1).max() / scalar, || scalar),
             _ => {
                 let step = |i, ys| self.scope(&[i], |this| this.line_steps(ys, fuel - 1)).map(|y| y + i);
                 let state = for_loop(3, ys, step);
