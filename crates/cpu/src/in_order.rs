@@ -1,4 +1,4 @@
-//! Rows that are walked in order, and that make arrays: each lane takes a row, so that their chains of arithmetic overlap.
+//! Rows that are walked in order, and that make arrays: each lane takes one, so that their steps overlap.
 
 use crate::Task;
 use warpfold_ir::graph::{Flow, Op, Value};

@@ -25,6 +25,5 @@ pub(super) fn schedule(
         kernel.launch(task.size.div_ceil(i64::from(threads)).min(most));
         Ok(())
     };
-    let is_long = task.host.constant(task.tuning.get("turns.shortest", 16)).le(turns.len(task.step, task.host));
-    task.host.branch(is_long, turned, general)
+    task.host.branch(turns.fit(task.step, task.host, task.tuning.get("turns.shortest", 16)), turned, general)
 }

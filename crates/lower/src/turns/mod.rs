@@ -1,7 +1,7 @@
 //! Lets a GPU's thread walk a row of its own while its warp reaches memory coalesced.
 //!
 //! A loop that all lanes run alike goes a chunk at a time. During each, the warp copies the next piece of every lane's
-//! row, one row after another, into a tile of shared memory; after it, the warp writes the rows that it stacks likewise.
+//! row, one row after another, into a tile of shared memory; after it, the warp writes what it stacks likewise.
 //! Lanes past the last row repeat that one, and write nothing but their own workspaces.
 
 mod survey;
@@ -10,12 +10,11 @@ use crate::Job;
 use crate::job::Binding;
 use std::rc::Rc;
 pub use survey::Turns;
-use survey::{Walk, Way};
+use survey::{Walk, Way, length};
 use warpfold_ir::ScalarType::{I64, U32, U64};
 use warpfold_ir::graph::{Stack, Value};
 use warpfold_ir::kernel::{Length, Scope, Special, WARP};
 use warpfold_kernel::{Array, Val};
-use warpfold_plan::Input;
 
 /// The distance between rows in a tile, which keeps both its rows and its columns in different banks.
 const PITCH: u32 = WARP + 1;
@@ -91,7 +90,9 @@ impl<'k> Turning<'k> {
         };
         let pieces: Vec<_> = self.turns.loops[&index].iter().map(|walk| (walk, piece(walk))).collect();
         let (read, written): (Vec<_>, Vec<_>) = pieces.iter().partition(|(walk, _)| walk.way != Way::Write);
-        let fetch = |chunk| read.iter().for_each(|(walk, piece)| self.fetch(job, walk.array, piece, chunk, count));
+        let fetch = |chunk: Val<'k>| {
+            k.when(chunk.lt(count), || read.iter().for_each(|(walk, piece)| self.fetch(job, walk.array, piece, chunk)));
+        };
         fetch(count.like(0));
         self.chunks(count, |chunk, len| {
             k.await_copies();
@@ -132,16 +133,15 @@ impl<'k> Turning<'k> {
     }
 
     /// Starts to read a chunk of `array`. A load may stand under any condition, so the array's ends bound the reads.
-    fn fetch(&self, job: &Job<'_, 'k>, array: Value, piece: &Piece<'k>, chunk: Val<'k>, count: Val<'k>) {
-        let (k, Some(Input::Array(buffer))) = (job.k, job.step.input(array)) else { unreachable!("it is an input") };
-        let limit = (chunk + self.lane.cast(I64)).lt(count).select(job.scalar(job.host.length(buffer)).cast(U64), 0);
+    fn fetch(&self, job: &Job<'_, 'k>, array: Value, piece: &Piece<'k>, chunk: Val<'k>) {
+        let (k, last) = (job.k, job.scalar(length(job.step, job.host, array) - 1).cast(U64));
         k.for_unrolled(0, self.lane.like(WARP), 1, UNROLL, |row| {
-            let (position, slot) = (self.position(piece, row, chunk), piece.tile_for(chunk) + row * PITCH + self.lane);
-            let copy = || match piece.tiles.element().size() {
+            let position = self.position(piece, row, chunk).cast(U64).min(last);
+            let slot = piece.tile_for(chunk) + row * PITCH + self.lane;
+            match piece.tiles.element().size() {
                 4.. => piece.tiles.copy_async(slot, piece.memory, position, 1),
                 _ => piece.tiles.store(slot, piece.memory.load(position)),
-            };
-            k.branch(position.cast(U64).lt(limit), copy, || piece.tiles.store(slot, 0));
+            }
         });
     }
 

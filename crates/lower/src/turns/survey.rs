@@ -76,10 +76,12 @@ impl Turns {
         self.tiles(step).into_iter().map(|(ty, count)| ty.size() * count as usize).sum()
     }
 
-    /// The most steps in a loop that is turned.
-    pub fn len<'h>(&self, step: &Step, host: &'h Host) -> HostVal<'h> {
+    /// Whether some loop takes `shortest` steps or more, and each array that is read has an element.
+    pub fn fit<'h>(&self, step: &Step, host: &'h Host, shortest: i64) -> HostVal<'h> {
         let lens = self.counts.iter().filter_map(|&count| room_for(&[count], step, host));
-        lens.reduce(HostVal::max).expect("there is a loop")
+        let is_long = host.constant(shortest).le(lens.reduce(HostVal::max).expect("there is a loop"));
+        let read = self.loops.values().flatten().filter(|walk| walk.way != Way::Write);
+        read.fold(is_long, |all, walk| all & host.constant(1i64).le(length(step, host, walk.array)))
     }
 
     pub(super) fn writes_directly(&self, array: Value) -> bool {
@@ -104,6 +106,12 @@ impl Walk {
     pub fn tiles(&self) -> u32 {
         if self.way == Way::Write { 1 } else { 2 }
     }
+}
+
+/// That of an array among the step's inputs.
+pub(super) fn length<'h>(step: &Step, host: &'h Host, array: Value) -> HostVal<'h> {
+    let Some(Input::Array(buffer)) = step.input(array) else { unreachable!("{array} is an input") };
+    host.length(buffer)
 }
 
 /// The token, the count and the index of an operation that one lane runs as a single loop.

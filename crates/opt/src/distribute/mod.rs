@@ -6,11 +6,13 @@
 
 mod branch;
 mod choice;
+mod estimates;
 mod known;
 mod repeat;
 mod rows;
 mod scan;
 mod stage;
+mod survey;
 mod wide;
 
 use crate::emit::Emit;

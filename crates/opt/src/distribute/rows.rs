@@ -3,7 +3,7 @@
 //! A nest that makes arrays is a *wide* step, over the rows and its own indices. Between those lie *row* steps, of at
 //! most one reduction each and the scalars that follow from it. Later steps load those, and work cheap ones out again.
 
-use super::{Known, Version, branch, choice, repeat};
+use super::{Known, Version, branch, repeat, survey};
 use crate::emit::Emit;
 use rustc_hash::{FxHashMap, FxHashSet};
 use warpfold_ir::graph::{Flow, Nest, Op, Stack, Types, Value};
@@ -48,8 +48,8 @@ impl<'a> Rows<'a> {
     pub fn distribute(nest: &'a Nest, token: Value, types: &'a mut Types, known: &'a Known) -> Option<Version> {
         let (steps, spread, repeated, recipes, pending) = Default::default();
         let varying = nest.index.iter().copied().chain([nest.body.token]).collect();
-        let (extents, lie_across) = (known.full_extents(nest), choice::lie_across(nest));
-        let outside = choice::outside_of(nest);
+        let (extents, lie_across) = (known.full_extents(nest), survey::lie_across(nest));
+        let outside = survey::outside_of(nest);
         let mut rows = Self {
             types,
             known,

@@ -6,7 +6,7 @@ use warpfold_ir::graph::{Block, Combiner, Fold, If, Merge, Nest, Op, Types, Valu
 use warpfold_ir::{BinaryOp, CompareOp, Origin, ScalarType, UnaryOp};
 
 impl Rows<'_> {
-    /// `step` has a row's own axes so far. Where `runs` is false its items are padding, which the operator must not see.
+    /// `step` has a row's own axes so far. Where `runs` is false the operator must not see its items.
     pub fn widen_scan(&mut self, step: &mut Nest, runs: Option<Value>) -> Option<()> {
         let origin = step.origins[step.origins.len() - 1].clone();
         let Fold { items, initial, combiner, totals, scan } = step.fold.as_mut()?;

@@ -12,7 +12,7 @@ pub(super) fn may_widen(nest: &Nest) -> bool {
         Flow::Segments { .. } => nest.stacks.is_empty(),
         Flow::Filter { .. } | Flow::Sort { .. } | Flow::Sequential { .. } => false,
     };
-    is_parallel && (nest.fold.is_none() || nest.scan().is_some())
+    is_parallel && nest.side.is_none() && (nest.fold.is_none() || nest.scan().is_some())
 }
 
 impl Rows<'_> {
