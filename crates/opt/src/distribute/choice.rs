@@ -8,6 +8,8 @@ use crate::emit::Emit;
 use warpfold_ir::graph::{Nest, Op, Thresholds, Value};
 use warpfold_ir::{BinaryOp, CompareOp, ScalarOp};
 
+/// A closure of more nests would take too long to plan twice.
+const MAX_STEPS: usize = 32;
 /// Up to this many rows, the whole version may need as much for its workspaces, so only an absurd size is refused.
 const WORKSPACE_ROWS: f64 = 256.0;
 
@@ -39,7 +41,9 @@ pub(super) fn condition(nest: &Nest, known: &Known, thresholds: Thresholds, emit
     let is_line = |op: &Op| matches!(op, Op::Nest(inner) if inner.is_reduction() && inner.extents.len() == 1);
     // The skeletons of lines take one such reduction as it is.
     let first_loop = nest.body.ops.iter().find(|op| op.any(|op| matches!(op, Op::Loop(_) | Op::Nest(_))));
-    if steps.is_empty() || steps.len() == 1 && nest.stacks.is_empty() && first_loop.is_some_and(is_line) {
+    if !(1..=MAX_STEPS).contains(&steps.len())
+        || steps.len() == 1 && nest.stacks.is_empty() && first_loop.is_some_and(is_line)
+    {
         return None;
     }
     let mut sizes = Estimates { emit, outside };
