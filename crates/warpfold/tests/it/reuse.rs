@@ -1,23 +1,29 @@
 //! Maps and scans write over their dead inputs, and over nothing that can still be seen.
 
+use crate::siblings::gpus;
 use crate::trial::{SHRUNKEN, numbers};
 use crate::{Outcome, kinds, open};
 use warpfold::prelude::*;
 use warpfold::{Error, IntoProgram};
 
 const LEN: usize = 4096;
+const EAGER: &[(&str, i64)] = &[("reuse.min_len", 0)];
 
 fn eager_devices() -> impl Iterator<Item = Device> {
-    kinds().into_iter().map(|kind| open(kind, &[SHRUNKEN, &[("reuse.min_len", 0)]].concat()))
+    kinds().into_iter().map(|kind| open(kind, &[SHRUNKEN, EAGER].concat()))
 }
 
 /// Asserts that `program` is right, and takes so many more arrays as large as an input that it is given by value.
 #[track_caller]
-fn takes(arrays: u64, program: impl IntoProgram<fn(Vector<i64>) -> Vector<i64>>) -> Outcome {
+fn takes(
+    devices: impl IntoIterator<Item = Device>,
+    arrays: u64,
+    program: impl IntoProgram<fn(Vector<i64>) -> Vector<i64>>,
+) -> Outcome {
     let (program, xs): (_, Vec<_>) =
         (Program::trace(program)?, numbers(1, LEN, 0..99).into_iter().map(i64::from).collect());
     let expected = Device::interpreter()?.compile(&program)?.run(&xs)?.to_vec()?;
-    for device in eager_devices() {
+    for device in devices {
         let (function, input) = (device.compile(&program)?, device.upload(&xs)?);
         let before = device.statistics().live_bytes;
         let result = function.run(input)?;
@@ -30,14 +36,16 @@ fn takes(arrays: u64, program: impl IntoProgram<fn(Vector<i64>) -> Vector<i64>>)
 
 #[test]
 fn maps_scans_and_loops_take_no_more_memory() -> Outcome {
-    takes(0, |xs: Vector<i64>| for_loop(20, xs, |_, ys| (ys.scan(|a, b| a + b) - ys).materialize() - 1))
+    takes(eager_devices(), 0, |xs: Vector<i64>| {
+        for_loop(20, xs, |_, ys| (ys.scan(|a, b| a + b) - ys).materialize() - 1)
+    })
 }
 
 #[test]
 fn an_array_that_is_read_elsewhere_or_later_is_left_alone() -> Outcome {
-    takes(1, |xs: Vector<i64>| xs + xs.reverse())?;
-    takes(1, |xs: Vector<i64>| (xs + 1).materialize() * xs)?;
-    takes(1, |xs: Vector<i64>| xs - xs.get(xs.sum() & 7))
+    takes(gpus(EAGER), 1, |xs: Vector<i64>| xs + xs.reverse())?;
+    takes(gpus(EAGER), 1, |xs: Vector<i64>| (xs + 1).materialize() * xs)?;
+    takes(gpus(EAGER), 1, |xs: Vector<i64>| xs - xs.get(xs.sum() & 7))
 }
 
 #[test]

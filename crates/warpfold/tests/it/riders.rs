@@ -1,6 +1,6 @@
 //! What rides on a filter: scans, reductions, maps and filters of what it keeps, and reductions of its input.
 
-use crate::siblings::{assert_steps, in_steps};
+use crate::siblings::{assert_steps, in_steps, rewritten};
 use crate::trial::{Trial, affine, compose, join, numbers, sample};
 use crate::{Outcome, devices};
 use rand::Rng;
@@ -73,7 +73,7 @@ fn reductions_of_what_is_kept_store_nothing() -> Outcome {
     })?;
     let explanation = assert_steps(1, &program);
     assert!(!explanation.contains("stores"), "{explanation}");
-    let trial = in_steps(1, &program);
+    let trial = rewritten(1, &program);
     for len in [300, 2000] {
         let mut xs = affine(4, len);
         xs[17].1 = 0;
@@ -83,7 +83,7 @@ fn reductions_of_what_is_kept_store_nothing() -> Outcome {
         assert!(matches!(f.run(affine(4, 99), 0), Err(Error::Empty { .. })));
         Ok(())
     })?;
-    let rows = in_steps(1, |m: Matrix<i32>| m.rows().map(|row| row.filter(|x| x.gt(0)).sum()));
+    let rows = rewritten(1, |m: Matrix<i32>| m.rows().map(|row| row.filter(|x| x.gt(0)).sum()));
     rows.agree((), |f| f.run((&numbers(5, 1400, -9..9), [2, 700]))?.to_vec());
     rows.forced(&["reduce_long_rows"], &[]);
     Ok(())
@@ -110,7 +110,7 @@ fn filters_and_maps_follow_and_invent_no_error() -> Outcome {
 
 #[test]
 fn a_histogram_of_what_is_kept_needs_no_filter() {
-    let trial = in_steps(2, |xs: Vector<i32>| xs.filter(|x| x.ge(0)).histogram(9));
+    let trial = rewritten(2, |xs: Vector<i32>| xs.filter(|x| x.ge(0)).histogram(9));
     trial.agree((), |f| f.run(numbers(8, 700, -9..9))?.to_vec());
 }
 

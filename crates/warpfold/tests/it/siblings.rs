@@ -4,7 +4,7 @@ use crate::trial::{SHRUNKEN, Trial, affine, compose, numbers, with_shape};
 use crate::{Outcome, devices, kinds, open};
 use std::sync::LazyLock;
 use warpfold::prelude::*;
-use warpfold::{Error, IntoProgram};
+use warpfold::{Config, DeviceKind, Error, IntoProgram};
 
 /// Asserts that `program` takes this many steps, and gives its trial, with small tiles but room for private tables.
 #[track_caller]
@@ -18,6 +18,25 @@ pub fn in_steps<S>(steps: usize, program: impl IntoProgram<S>) -> Trial<S> {
     Trial::on(&SMALL, &program)
 }
 
+/// The same for a program that is rewritten for the usual skeletons. One device is enough, and no compiler need see it.
+#[track_caller]
+pub fn rewritten<S>(steps: usize, program: impl IntoProgram<S>) -> Trial<S> {
+    let program = Program::trace(program).unwrap();
+    assert_steps(steps, &program);
+    Trial::on(&gpus(SHRUNKEN), &program)
+}
+
+/// The devices under test other than the CPU. The simulator does not show its kernels to NVRTC.
+pub fn gpus(tuning: &[(&str, i64)]) -> Vec<Device> {
+    let config =
+        |kind| tuning.iter().fold(Config::new(kind).no_cache(), |config, &(name, value)| config.tuning(name, value));
+    kinds()
+        .into_iter()
+        .filter(|&kind| kind != DeviceKind::Cpu)
+        .map(|kind| Device::open(&config(kind)).unwrap())
+        .collect()
+}
+
 #[track_caller]
 pub fn assert_steps<S>(steps: usize, program: impl IntoProgram<S>) -> String {
     let explanation = devices()[0].compile(program).unwrap().explain();
@@ -29,13 +48,13 @@ const LENS: [usize; 4] = [1, 63, 700, 4500];
 
 #[test]
 fn reductions_of_one_array_make_one_pass() -> Outcome {
-    let summary = in_steps(1, |xs: Vector<i32>| {
+    let summary = rewritten(1, |xs: Vector<i32>| {
         (xs.reduce(5, |a, b| a + b), xs.min(), xs.map(|x| x.cast::<u8>()).max(), xs.argmax(), xs.any(|x| x.eq(7)))
     });
     for len in LENS {
         summary.agree(len, |f| f.run(numbers(1, len, -999..999)));
     }
-    summary.forced(&["reduce"], &["reduce"]);
+    summary.forced(&["reduce"], &[]);
     summary.each(|f| {
         let error = f.run(&[0; 0]).unwrap_err();
         assert!(matches!(&error, Error::Empty { operation, .. } if &**operation == "min"), "{error}");
@@ -45,7 +64,7 @@ fn reductions_of_one_array_make_one_pass() -> Outcome {
 
 #[test]
 fn reductions_in_order_keep_it() {
-    let both = in_steps(1, |xs: Vector<(i32, i32)>| {
+    let both = rewritten(1, |xs: Vector<(i32, i32)>| {
         (xs.reduce((3, 4), compose), xs.map(|x| x.1).sum(), xs.reduce1(|a, b| compose(b, a)))
     });
     for len in LENS {
@@ -58,8 +77,8 @@ fn reductions_in_order_keep_it() {
 
 #[test]
 fn reductions_of_lines_make_one_pass() {
-    let ranges = in_steps(1, |m: Matrix<i32>| (m.rows().min(), m.rows().max() - m.rows().sum(), m.rows().argmin()));
-    let cosines = in_steps(1, |m: Matrix<i32>, v: Vector<i32>| {
+    let ranges = rewritten(1, |m: Matrix<i32>| (m.rows().min(), m.rows().max() - m.rows().sum(), m.rows().argmin()));
+    let cosines = rewritten(1, |m: Matrix<i32>, v: Vector<i32>| {
         m.rows().map(|row| (v * row).sum() * 3 - (row * row).sum() + row.max())
     });
     for shape in [[0, 5], [130, 3], [3, 700]] {
@@ -79,13 +98,13 @@ fn reductions_of_lines_make_one_pass() {
 
 #[test]
 fn reductions_of_segments_make_one_pass() {
-    let both = in_steps(1, |xs: Vector<i32>, offsets: Vector<i64>| {
+    let both = rewritten(1, |xs: Vector<i32>, offsets: Vector<i64>| {
         let segments = xs.segments_at(offsets);
         (segments.sum(), segments.max())
     });
     let xs = numbers(9, 700, -99..99);
     both.agree((), |f| f.run(&xs, &[2, 3, 7, 600, 690]).and_then(|(sums, tops)| Ok((sums.to_vec()?, tops.to_vec()?))));
-    both.forced(&["reduce_segments"], &["reduce_segments"]);
+    both.forced(&["reduce_segments"], &[]);
 }
 
 #[test]
@@ -184,7 +203,7 @@ fn what_needs_a_total_or_shares_nothing_stays_apart() {
     assert_steps(2, |xs: Vector<u32>| (spin(xs, 3), spin(xs, 5)));
 
     // The first and the third make one pass, although the third needs the second.
-    let crossed = in_steps(2, |xs: Vector<i32>, ys: Vector<i32>| {
+    let crossed = rewritten(2, |xs: Vector<i32>, ys: Vector<i32>| {
         let (total, top) = (xs.sum() * 2, ys.max());
         (total, xs.map(|x| x ^ top).sum())
     });
