@@ -89,11 +89,9 @@ fn launch<'h>(
     // Warps that share a row take equal parts of it, so some packs may be spare.
     let used = slots.div_ceil(size * packing.pack as i64);
     let block = is_team.select(i64::from(TEAMS_BLOCK.min(threads)), size);
-    // So few blocks are resident that memory would idle while they compute, if that takes long.
-    let prefetches = is_long && passes.cost as i64 >= task.tuning.get("rows.prefetch_cost", 24);
-    // The row that the next block on this multiprocessor is likely to take.
-    let ahead =
-        task.host.constant(task.tuning.get("rows.ahead", 1024)) / size.max(1) * i64::from(task.limits.multiprocessors);
+    // Two blocks of long rows would leave memory idle while they compute. With larger ones, prefetching floods the cache.
+    let prefetches = size.le(task.tuning.get("rows.prefetch_block", 576));
+    let ahead = prefetches.select(i64::from(task.limits.multiprocessors), 0);
     let shape = BlockShape { sizes: (WARP..=threads).step_by(WARP as usize).collect(), resident: Some(1024 / threads) };
     let mut kernel = task.kernel(name, shape, |job| {
         let (k, thread) = (job.k, Thread::new(job.k));
@@ -110,7 +108,7 @@ fn launch<'h>(
             job.relocate(array, shared, (team * gang.lanes * items).cast(I64));
         }
         let row = Row::new(job, passes, gang, packing, job.scalar(used).cast(U32), wanted);
-        row.run(prefetches.then(|| job.scalar(ahead)));
+        row.run(is_long.then(|| job.scalar(ahead)));
     })?;
     kernel.block = block;
     kernel.launch(task.size.div_ceil(block / size));
