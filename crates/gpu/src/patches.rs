@@ -5,7 +5,7 @@
 //! back, and keeps only its own rows.
 
 use crate::Task;
-use crate::sweep::ACCESS_BYTES;
+use crate::sweep::{ACCESS_BYTES, pack_for};
 use warpfold_ir::ScalarType::I64;
 use warpfold_ir::graph::{Op, Value};
 use warpfold_ir::kernel::{BlockShape, Scope, Special, WARP};
@@ -47,7 +47,9 @@ pub(crate) fn versions<'h>(
     let (wide, rivals) = (sides(ACCESS_BYTES / widest(task)), Patch::rival_extents(step));
     let mut versions = Vec::new();
     versions.extend((interior.is_some() && !rivals.is_empty()).then(|| (wide.clone(), &rivals[..])));
-    let narrow = (wide.len() > 1 && wide[wide.len() - 1] > 1).then(|| sides(1));
+    // A sweep keeps its packs in rows of any length, if all else that it reads is fixed within a row.
+    let has_packs = interior.is_none() && pack_for(step, &step.nest.body) > 1;
+    let narrow = (wide.len() > 1 && wide[wide.len() - 1] > 1 && !has_packs).then(|| sides(1));
     versions.extend([wide].into_iter().chain(narrow).map(|sides| (sides, &[][..])));
 
     let choice = Choice { task, interior: interior.as_ref(), schedule, general };

@@ -113,11 +113,12 @@ fn each_nest_of_a_closure_becomes_a_step() -> Outcome {
 #[test]
 fn a_long_row_takes_three_steps_that_store_two_totals() -> Outcome {
     for kind in kinds() {
-        let device = open(kind, &[("rows.longest", 1000), ("distribute.work", 1000)]);
+        let device = open(kind, &[("rows.longest", 1000), ("distribute.work", 1000), ("patch.min_size", 0)]);
         let (function, data) = (device.compile(|m: Matrix<i32>| m.rows().map(normalise))?, numbers(5, 3003, -9..9));
         function.run(&device.upload((&data, [3, 1001]))?)?.wait()?;
         let statistics = device.statistics();
         assert!(statistics.launches == 3 && statistics.peak_bytes < 3 * 4 * 3003, "{statistics:?}");
+        assert!(!function.compiled_kernels().contains(&"map_patches"), "odd rows lose their packs");
     }
     Ok(())
 }
