@@ -58,7 +58,7 @@ fn run(options: &Options) -> Result<(), Box<dyn std::error::Error>> {
         chosen.retain(|workload| options.only.iter().any(|only| only == workload.0));
     }
     for (name, workload) in chosen {
-        workload(&Bench { name, scale: options.scale, calls: measure::CALLS, configs: &configs })
+        workload(&Bench { name, scale: options.scale, calls: measure::CALLS, drift: 0.0, configs: &configs })
             .map_err(|error| format!("{name}: {error}"))?;
     }
     Ok(())

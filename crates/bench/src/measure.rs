@@ -22,6 +22,8 @@ pub struct Bench<'a> {
     pub scale: Scale,
     /// How many calls a median is taken of.
     pub calls: usize,
+    /// The share by which a checksum may change between calls.
+    pub drift: f64,
     /// Each with the tuning that it was made from.
     pub configs: &'a [(&'a str, Config)],
 }
@@ -66,7 +68,7 @@ impl Bench<'_> {
 
             let ms = self.median_ms(&device, || call(&function, &inputs))?;
             let again = checksum(call(&function, &inputs)?)?;
-            if again != sum {
+            if !(0.0..=self.drift * sum.abs()).contains(&(again - sum).abs()) {
                 return Err(format!("the checksum changed from {sum} to {again} between calls").into());
             }
             let figures = json!({

@@ -8,6 +8,7 @@ mod grids;
 mod groups;
 mod latency;
 mod nests;
+mod pairs;
 mod products;
 mod rows;
 mod sorting;
@@ -25,6 +26,7 @@ pub fn with_peers() -> Vec<Workload> {
         rows::WORKLOADS,
         sorting::WORKLOADS,
         grids::WORKLOADS,
+        pairs::WORKLOADS,
         products::WORKLOADS,
         fused::WORKLOADS,
         latency::WORKLOADS,
@@ -39,6 +41,7 @@ pub fn probes() -> Vec<Workload> {
         nests::PROBES,
         sorting::PROBES,
         grids::PROBES,
+        pairs::PROBES,
         products::PROBES,
         fused::PROBES,
         latency::PROBES,
