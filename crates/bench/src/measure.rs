@@ -20,7 +20,7 @@ pub enum Scale {
 pub struct Bench<'a> {
     pub name: &'a str,
     pub scale: Scale,
-    /// How many calls a median is taken of.
+    /// How many calls a median is taken of. With none, the first call is the only one, and gives the time.
     pub calls: usize,
     /// The share by which a checksum may change between calls.
     pub drift: f64,
@@ -66,8 +66,10 @@ impl Bench<'_> {
             // The first results lie in fresh memory, so nothing stale can pass for them.
             let (statistics, sum) = (device.statistics(), checksum(results)?);
 
-            let ms = self.median_ms(&device, || call(&function, &inputs))?;
-            let again = checksum(call(&function, &inputs)?)?;
+            let (ms, again) = match self.calls {
+                0 => (first_ms, sum),
+                _ => (self.median_ms(&device, || call(&function, &inputs))?, checksum(call(&function, &inputs)?)?),
+            };
             if !(0.0..=self.drift * sum.abs()).contains(&(again - sum).abs()) {
                 return Err(format!("the checksum changed from {sum} to {again} between calls").into());
             }

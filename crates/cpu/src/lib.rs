@@ -9,6 +9,7 @@ mod filter;
 mod in_order;
 mod lines;
 mod map;
+mod pairs;
 mod product;
 mod ragged;
 mod range;
@@ -41,9 +42,11 @@ impl Target for Cpu {
             Work::Map => match (Segments::of(step, host), ragged::of(&task)) {
                 (Some(segments), _) => segments::schedule(&task, &segments),
                 (None, Some(ragged)) => ragged::schedule(&task, &ragged),
-                (None, None) => product::schedule(&task, || match Lines::reduced(step, host) {
-                    Some(lines) => lines::schedule(&task, lines),
-                    None => in_order::schedule(&task, || rows::schedule(&task)),
+                (None, None) => product::schedule(&task, || {
+                    pairs::schedule(&task, || match Lines::reduced(step, host) {
+                        Some(lines) => lines::schedule(&task, lines),
+                        None => in_order::schedule(&task, || rows::schedule(&task)),
+                    })
                 }),
             },
             Work::Reduce(fold) => reduce::schedule(&task, fold),

@@ -6,6 +6,7 @@
 mod lines;
 mod map;
 mod nodes;
+mod pairs;
 mod patches;
 mod product;
 mod ragged;
@@ -21,7 +22,7 @@ use warpfold_ir::ScalarType::U32;
 use warpfold_ir::graph::Thresholds;
 use warpfold_ir::kernel::{BlockShape, Special, WARP};
 use warpfold_kernel::{Builder, Val};
-use warpfold_lower::{Draft, Job, Lines, Ready, Segments, Style, make_room, take_apart};
+use warpfold_lower::{Draft, Job, Lines, Pairs, Ready, Segments, Style, make_room, take_apart};
 use warpfold_plan::occupancy::Limits;
 use warpfold_plan::{Host, HostVal, Step, Target, Tuning, Unsupported, Work};
 
@@ -39,12 +40,16 @@ impl Target for Gpu {
             Work::Map => match (Segments::of(step, host), ragged::of(&task)) {
                 (Some(segments), _) => segments::schedule(&task, &segments),
                 (None, Some(ragged)) => ragged::schedule(&task, &ragged),
-                (None, None) => product::schedule(&task, || rows::schedule(&task, Lines::reduced(step, host))),
+                (None, None) => product::schedule(&task, || {
+                    pairs::schedule(&task, || rows::schedule(&task, Lines::reduced(step, host)))
+                }),
             },
             Work::Reduce(fold) => reduce::schedule(&task, fold),
             Work::Scan => scan::schedule(&task, None),
-            Work::Scatter(scatter) => scatter::schedule(&task, scatter),
-            Work::Histograms => scatter::together(&task, || take_apart(step, host, self)),
+            Work::Scatter(scatter) => scatter::columns::schedule(&task, || scatter::schedule(&task, scatter)),
+            Work::Histograms => {
+                scatter::columns::schedule(&task, || scatter::together(&task, || take_apart(step, host, self)))
+            }
             Work::Sequential => task.run_alone(),
             Work::Visit => map::visit(&task),
             Work::Sort(keys) => sort::schedule(&task, keys),
@@ -61,6 +66,16 @@ impl Target for Gpu {
 
     fn tuning(&self) -> &Tuning {
         &self.tuning
+    }
+
+    fn carries(&self, step: &Step) -> bool {
+        Pairs::of(step).is_some()
+    }
+
+    fn schedule_convoy(&self, steps: &[Step], host: &Host) -> Result<(), Unsupported> {
+        let step = &Step::joined(steps);
+        let task = Task { step, host, size: host.value(step.size), limits: &self.limits, tuning: &self.tuning };
+        pairs::riders::schedule(&task, &steps[1..], || steps.iter().try_for_each(|step| self.schedule(step, host)))
     }
 }
 

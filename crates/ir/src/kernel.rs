@@ -145,7 +145,8 @@ pub enum Stmt {
         op: ScalarOp,
         operands: Vec<Reg>,
     },
-    /// A copy of a `U32` or a `U64` whose origin a GPU's compiler cannot see, so that it reuses nothing made from that.
+    /// A copy of a `U32` or a `U64` whose origin the compiler cannot see. A GPU's then reuses nothing made from that,
+    /// and a CPU's does not load a vector again for each use.
     Conceal {
         result: Reg,
         value: Reg,

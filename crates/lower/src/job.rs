@@ -75,6 +75,14 @@ pub struct Element<'k> {
     pub given: Vec<(Value, Val<'k>)>,
 }
 
+impl<'k> Element<'k> {
+    /// The element that lies `steps` further along the last axis.
+    pub fn further(&self, steps: Val<'k>) -> Self {
+        let (&last, outer) = self.index.split_last().expect("there is an axis");
+        Self { position: self.position + steps, index: [outer, &[last + steps]].concat(), given: Vec::new() }
+    }
+}
+
 impl<'h, 'k> Job<'h, 'k> {
     pub(crate) fn new(k: &'k Builder, step: &'h Step, host: &'h Host, style: Style, tuning: &Tuning) -> Self {
         let size = k.scalar_param(I64);

@@ -14,6 +14,16 @@ pub trait Target: Send + Sync {
     fn thresholds(&self) -> Thresholds;
 
     fn tuning(&self) -> &Tuning;
+
+    /// Whether it would like to schedule this map together with the scatters that read each element where it is made.
+    fn carries(&self, _: &Step) -> bool {
+        false
+    }
+
+    /// Schedules a map that it [`carries`](Target::carries), and then those scatters.
+    fn schedule_convoy(&self, steps: &[Step], host: &Host) -> Result<(), Unsupported> {
+        steps.iter().try_for_each(|step| self.schedule(step, host))
+    }
 }
 
 /// One nest, with a place for everything that it reads and writes.
@@ -67,6 +77,16 @@ pub enum Work<'a> {
 }
 
 impl Step<'_> {
+    /// The first of `steps`, with the inputs and the outputs of all, for a kernel that runs the others' nests too.
+    pub fn joined(steps: &[Self]) -> Self {
+        Self {
+            prologue: steps.iter().flat_map(|step| step.prologue.clone()).collect(),
+            inputs: steps.iter().flat_map(|step| step.inputs.clone()).collect(),
+            outputs: steps.iter().flat_map(|step| step.outputs.clone()).collect(),
+            ..steps[0]
+        }
+    }
+
     pub fn work(&self) -> Work<'_> {
         match &self.nest.flow {
             Flow::Filter { keep } => return Work::Filter(*keep),

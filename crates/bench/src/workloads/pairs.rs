@@ -76,7 +76,7 @@ fn on_bodies(bench: &Bench, program: fn(Vector<Body>) -> Vector<[f32; 3]>) -> Ou
         };
         bodies.iter().map(pull).sum::<f64>()
     };
-    bench.measure(
+    brief(bench).measure(
         |device| device.upload(&bodies),
         |device| device.compile(program),
         |program, bodies| program.run(bodies),
@@ -139,9 +139,14 @@ fn clustered(count: usize, width: usize) -> Vec<f32> {
     generate(count * width, |at| seeds[hash(at / width, 2) as usize % CENTRES * width + at % width] + 0.25 * noise[at])
 }
 
-/// The same bench for results whose rounding depends on the order in which a scatter's values arrive.
+/// The same bench with a single call at the scale `check`, since a simulator takes seconds over each.
+fn brief<'a>(bench: &Bench<'a>) -> Bench<'a> {
+    Bench { calls: bench.pick(bench.calls, bench.calls, 0), ..*bench }
+}
+
+/// The same for results whose rounding depends on the order in which a scatter's values arrive.
 fn unordered<'a>(bench: &Bench<'a>) -> Bench<'a> {
-    Bench { drift: 2e-3, ..*bench }
+    Bench { drift: 2e-3, ..brief(bench) }
 }
 
 fn point_count(bench: &Bench) -> usize {
@@ -169,7 +174,11 @@ fn kmeans_of_arrays(bench: &Bench) -> Outcome {
 }
 
 /// The checksum of a result of which `is_right` holds at some positions from end to end.
-fn sampled<T: Copy + Sync>(got: &[T], to_float: fn(T) -> f64, is_right: impl Fn(usize, T) -> bool) -> Result<f64, Error> {
+fn sampled<T: Copy + Sync>(
+    got: &[T],
+    to_float: fn(T) -> f64,
+    is_right: impl Fn(usize, T) -> bool,
+) -> Result<f64, Error> {
     let wrong = (0..=100).map(|step| step * (got.len() - 1) / 100).find(|&at| !is_right(at, got[at]));
     assert_eq!(wrong, None, "an element is wrong");
     Ok(weighted(got, 0, to_float))
@@ -193,9 +202,8 @@ fn nearest(bench: &Bench, width: usize) -> Outcome {
 fn correlate(bench: &Bench) -> Outcome {
     let (signal, taps) = (centred(bench.pick(1 << 26, 1 << 22, 2003), 1), centred(63, 2));
     let plain = |at: usize| signal[at..].iter().zip(&taps).map(|(x, tap)| x * tap).sum::<f32>();
-    let program = |signal: Vector<f32>, taps: Vector<f32>| {
-        signal.windows(taps.len()).rows().map(|window| (window * taps).sum())
-    };
+    let program =
+        |signal: Vector<f32>, taps: Vector<f32>| signal.windows(taps.len()).rows().map(|window| (window * taps).sum());
     bench.measure(
         |device| Ok((device.upload(&signal)?, device.upload(&taps)?)),
         |device| device.compile(program),

@@ -7,6 +7,7 @@
 //! Several histograms, and what rides on them, make one pass if all of them take private tables.
 
 mod batch;
+mod columns;
 
 use crate::walk::{Span, Visit, Walker};
 use crate::{Task, reduce::conclude, scan, tally::Tally};
@@ -16,8 +17,8 @@ use warpfold_ir::ScalarType::{Bool, I64, U32};
 use warpfold_ir::graph::Scatter;
 use warpfold_ir::kernel::{Access, Special};
 use warpfold_kernel::{Array, Val};
-use warpfold_lower::{Job, PartialBuffers, PrivateField, Ready, Update, private_fields};
-use warpfold_plan::{Buffer, HostVal, Unsupported};
+use warpfold_lower::{Job, PartialBuffers, PrivateField, Ready, Update, keeps_columns, private_fields};
+use warpfold_plan::{Buffer, HostVal, Unsupported, Work};
 
 /// The most destinations that one thread looks after, so that a `u32` names each, with some to spare.
 const MAX_SLOTS: i64 = 1 << 31;
@@ -101,7 +102,14 @@ fn by_tables<'h>(task: &Task<'h>, private: &Private<'h>) -> Result<(), Unsupport
     let partials = task.step.nest.fold.as_ref().map(|fold| PartialBuffers::of(fold, task.step, task.host));
     let fill = task.kernel("scatter_private", |walker| {
         let (job, tally) = (walker.job, partials.as_ref().map(|_| Tally::new(walker.job.operator(), 1)));
-        private.fill(walker, &private.clear_own(walker), walker.share(job.size), |visit| {
+        let own = private.clear_own(walker);
+        if let [Tables { scatter, start: Start::Identities(fields), .. }] = &private.all[..]
+            && matches!(task.step.work(), Work::Scatter(_))
+            && keeps_columns(job.nest, scatter)
+        {
+            return columns::fill(walker, scatter, fields, &own[0].arrays, own[0].first);
+        }
+        private.fill(walker, &own, walker.share(job.size), |visit| {
             job.store(&[vec![visit.first().clone()]], Access::Plain, || {
                 tally.iter().for_each(|tally| tally.add_item(visit, 0))
             })
@@ -208,12 +216,18 @@ impl<'h> Tables<'h> {
         let (k, &Own { ref arrays, first, spare }) = (job.k, own);
         match &self.start {
             // Plain arithmetic does no harm, so dropped updates simply pile up in a spare slot.
-            Start::Identities(fields) => k.for_unrolled(0, batch.len, 1, 8, |place| {
-                let (slot, values) = batch.get(place);
-                for ((field, array), value) in fields.iter().zip(arrays).zip(values) {
-                    array.store(first + slot, array.load(first + slot).with(field.op, value.cast(array.element())));
+            Start::Identities(fields) => {
+                // The tables of many fields would evict one another from the cache, so they go a few at a time.
+                for few in fields.iter().zip(arrays).enumerate().collect::<Vec<_>>().chunks(4) {
+                    k.for_unrolled(0, batch.len, 1, 8 / few.len() as u32, |place| {
+                        let (slot, values) = batch.get(place);
+                        for &(number, (field, array)) in few {
+                            let value = values[number].cast(array.element());
+                            array.store(first + slot, array.load(first + slot).with(field.op, value));
+                        }
+                    });
                 }
-            }),
+            }
             Start::Flagged(flags) => batch.apply_except(spare, |slot, values| {
                 job.collide_in(self.scatter, arrays, first + slot, job.buffer(*flags).load(first + slot), values);
                 job.buffer(*flags).store(first + slot, k.constant(true));

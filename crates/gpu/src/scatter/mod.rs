@@ -9,6 +9,7 @@
 
 mod atomic;
 mod cached;
+pub(crate) mod columns;
 mod private;
 
 pub(crate) use private::{Private, Shared};

@@ -173,6 +173,10 @@ impl<'a> Printer<'a> {
                 let computed = || self.compute(op, &operands.collect::<Vec<_>>(), result.class);
                 self.declare(&result, picked.unwrap_or_else(computed));
             }
+            Stmt::Conceal { result, value } if self.reg(value).class == Class::Varying => {
+                let value = self.reg(value);
+                self.declare(&self.reg(result), Text::Vector(format!("conceal_{}({})", value.ty, value.name)));
+            }
             Stmt::Conceal { result, value } => self.copy(&self.reg(result), &self.reg(value)),
             Stmt::Special { result, which } => self.special(&self.reg(result), which),
             Stmt::Declare { var, value } => {

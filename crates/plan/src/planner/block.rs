@@ -16,7 +16,7 @@ impl<'a> Planner<'a> {
     pub(super) fn block(&mut self, block: &'a Block) -> Outcome {
         self.settle(block.token, Input::Constant(true.into()));
         let (mut early, mut late, mut awaited) = (Vec::new(), Vec::new(), FxHashSet::default());
-        for op in &block.ops {
+        for op in self.form_convoys(&block.ops) {
             let (operands, is_for_host) = (op.free_values(), self.is_for_host(op));
             let is_step = matches!(op, Op::Nest(_)) || steers_arrays(op, &self.types) || walks_arrays(op);
             let is_arithmetic =

@@ -5,6 +5,7 @@
 
 mod block;
 mod control;
+mod convoy;
 mod step;
 
 use crate::placement::{Placement, always_fires, steers_arrays, walks_arrays};
@@ -33,6 +34,8 @@ pub fn plan(graph: &Graph, target: &dyn Target) -> Result<Plan, Unsupported> {
         efforts: Vec::new(),
         latest: Vec::new(),
         forks: false,
+        followed: FxHashSet::default(),
+        convoy: Vec::new(),
     };
     let params = graph.params.iter().map(|&param| planner.bind(param)).collect();
     planner.block(&graph.body)?;
@@ -71,6 +74,10 @@ struct Planner<'a> {
     /// The outputs of the latest step.
     latest: Vec<Buffer>,
     forks: bool,
+    /// The nests that the next one rides with, by the tokens of their bodies.
+    followed: FxHashSet<Value>,
+    /// Those of them that are waiting for it.
+    convoy: Vec<convoy::Waiting<'a>>,
 }
 
 impl<'a> Planner<'a> {

@@ -1,6 +1,6 @@
 //! Gives a nest its buffers and its inputs, and has the target schedule it.
 
-use super::{Home, Outcome, Planner};
+use super::{Home, Outcome, Planner, convoy::Waiting};
 use crate::{Buffer, Effort, HostVal, Input, Instr, Step, Unsupported, explain, reuse};
 use rustc_hash::{FxHashMap, FxHashSet};
 use warpfold_ir::graph::{Block, Flow, Nest, Op, Storage, Store, Type, Value};
@@ -130,7 +130,7 @@ impl<'a> Planner<'a> {
         }
         positions.sort_unstable();
         positions.dedup();
-        let prologue = positions.into_iter().map(|position| self.deferred[position]).collect();
+        let prologue: Vec<_> = positions.into_iter().map(|position| self.deferred[position]).collect();
         let destinations = nest.destinations();
         let mut taken =
             inputs.iter().map(|input| input.1).chain(destinations.map(|array| Input::Array(self.buffer(array))));
@@ -138,8 +138,15 @@ impl<'a> Planner<'a> {
             .any(|input| matches!(input, Input::Array(buffer) | Input::Cell(buffer) if self.latest.contains(&buffer)));
         self.forks |= !follows && !self.latest.is_empty();
         self.latest = outputs.values().copied().collect();
-        let mut step = Step { types: &self.types, nest, prologue, inputs, outputs, size: size.register };
-        let first_kernel = self.host.kernel_count();
+        let mut step =
+            Step { types: &self.types, nest, prologue: prologue.clone(), inputs, outputs, size: size.register };
+        let (first_kernel, is_followed) = (self.host.kernel_count(), self.followed.contains(&nest.body.token));
+        let rides = !self.convoy.is_empty() && !nest.scatters.is_empty();
+        if rides || is_followed && self.target.carries(&step) {
+            let Step { inputs, outputs, size, .. } = step;
+            self.convoy.push(Waiting { nest: nest.clone(), prologue, inputs, outputs, size });
+            return if is_followed { Ok(()) } else { self.schedule_convoy() };
+        }
         reuse::schedule(&mut step, self.host, self.target)?;
         let is_loop = |op: &Op| op.any(|op| matches!(op, Op::Loop(_) | Op::Nest(_)));
         let loops = matches!(nest.flow, Flow::Sequential { .. }) || nest.ops().any(is_loop);

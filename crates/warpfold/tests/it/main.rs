@@ -24,6 +24,7 @@ mod loans;
 mod loops;
 mod messages;
 mod npy;
+mod pairs;
 mod passing;
 mod prints;
 mod products;

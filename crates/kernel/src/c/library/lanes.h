@@ -46,6 +46,14 @@ INLINE vec_$T splat_$T($T a) { return (vec_$T){$COPIES}; }
 //: ramp
 INLINE vec_$T ramp_$T($T first, $T stride) { return (vec_$T)(splat_$U(first) + (vec_$U){$IOTA} * splat_$U(stride)); }
 
+//: conceal
+INLINE vec_$T conceal_$T(vec_$T a) {
+#if SSE($BYTES)
+  __asm__("" : "+v"(a));
+#endif
+  return a;
+}
+
 //: element
 // Indexes a copy, so that a lane number that is not constant forces only the copy into memory.
 INLINE $T element_$T(vec_$T a, u32 i) { return a[i]; }

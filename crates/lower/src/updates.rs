@@ -1,0 +1,63 @@
+//! Computes several of a scatter's updates at once, for a skeleton that keeps a table for each lane.
+
+use crate::{Element, Job, Update};
+use warpfold_ir::graph::{Nest, Op, Scatter};
+use warpfold_kernel::{Val, Variables};
+
+/// Whether `scatter` sends each value of a matrix to the column that it came from, so that columns never collide.
+pub fn keeps_columns(nest: &Nest, scatter: &Scatter) -> bool {
+    nest.index.len() == 2 && scatter.index.last() == nest.index.last()
+}
+
+/// A nest that only scatters. It need not be the step's own, if the step has its inputs and its outputs.
+pub struct Updates<'j, 'h, 'k> {
+    job: &'j Job<'h, 'k>,
+    nest: &'j Nest,
+    /// A report is a branch, which no load is moved across. So straight code only notes that a check has failed.
+    has_failed: Option<Variables<'k>>,
+}
+
+impl<'j, 'h, 'k> Updates<'j, 'h, 'k> {
+    pub fn new(job: &'j Job<'h, 'k>, nest: &'j Nest) -> Self {
+        let is_straight = nest.body.ops.iter().all(|op| op.count() == 1);
+        Self { job, nest, has_failed: is_straight.then(|| job.k.variables(&[job.k.constant(false)])) }
+    }
+
+    fn enter(&self, index: &[Val<'k>]) {
+        let Self { job, nest, .. } = *self;
+        let given = nest.index.iter().copied().zip(index.iter().copied()).collect();
+        let element = Element { position: job.row_major(&job.get_all(&nest.extents), index), index: vec![], given };
+        job.run_ops(nest.body.token, [], &element);
+    }
+
+    /// Each scatter's update at `index`. If it [`keeps_columns`], its position is that of the row.
+    pub fn at(&self, index: &[Val<'k>]) -> Vec<Update<'k>> {
+        let Self { job, nest, .. } = *self;
+        self.enter(index);
+        for op in &nest.body.ops {
+            match (op, &self.has_failed) {
+                (Op::Check { result, token, holds, .. }, Some(has_failed)) => {
+                    has_failed.set(&[has_failed.get()[0] | job.get(*token) & !job.get(*holds)]);
+                    job.bind(&[*result], &[job.get(*token) & job.get(*holds)]);
+                }
+                _ => job.op(op),
+            }
+        }
+        let update = |scatter: &Scatter| {
+            let axes = scatter.index.len() - usize::from(keeps_columns(nest, scatter));
+            Update { position: job.position_of(&scatter.shape[..axes], &scatter.index[..axes]), ..job.update(scatter) }
+        };
+        nest.scatters.iter().map(update).collect()
+    }
+
+    /// Reports a failure, if there was one. `revisit` must show its argument each index again.
+    pub fn report(&self, revisit: impl FnOnce(&dyn Fn(&[Val<'k>]))) {
+        let Some(has_failed) = &self.has_failed else { return };
+        self.job.k.when(has_failed.get()[0], || {
+            revisit(&|index| {
+                self.enter(index);
+                self.nest.body.ops.iter().for_each(|op| self.job.op(op));
+            });
+        });
+    }
+}
