@@ -10,6 +10,9 @@ use warpfold_ir::{Scalar, interpret::Datum, message::Log};
 use warpfold_plan::occupancy::Fit;
 use warpfold_plan::{Argument, Buffer, Effort, Instr, Register, Slot};
 
+/// So many elements take a GPU longer than the host takes to submit a step of a loop.
+const LONG_LAUNCH: usize = 1 << 24;
+
 impl Loaded {
     pub fn run(&self, arguments: Vec<Datum<Array>>) -> Result<Vec<Datum<Array>>, Error> {
         assert_eq!(arguments.len(), self.plan.params.len(), "there is an argument for each parameter");
@@ -241,6 +244,7 @@ impl Call<'_> {
         let shared_bytes = self.shared_bytes(kernel, arguments, block);
         let Effort { size, loops } = plan.efforts[kernel];
         let ticks = 2 + (self.size(size) >> 18) as u64 + if loops { 1000 } else { 0 };
+        self.course.has_long_launch |= self.size(size) >= if loops { LONG_LAUNCH / 16 } else { LONG_LAUNCH };
         let operand = |(argument, &access): (&Argument, &Access)| match *argument {
             Argument::Register(register) => Operand::Scalar(self.registers[register.0]),
             Argument::Buffer(buffer) => {

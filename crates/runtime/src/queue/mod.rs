@@ -189,7 +189,8 @@ impl<'a> Queue<'a> {
     pub fn end_step(&mut self, course: &mut Course) -> Result<(), Error> {
         let Some(stream) = course.stream else { return Ok(()) };
         let (steps, held) = (course.steps.map_or(0, |steps| steps + 1), self.state.batches[stream].commands.len());
-        let is_full = held >= BATCH && steps.is_multiple_of(CYCLE) || held >= LARGEST_BATCH;
+        let is_long = std::mem::take(&mut course.has_long_launch);
+        let is_full = is_long || held >= BATCH && steps.is_multiple_of(CYCLE) || held >= LARGEST_BATCH;
         course.steps = Some(if is_full { 0 } else { steps });
         if is_full { self.flush(stream) } else { Ok(()) }
     }
