@@ -85,7 +85,8 @@ impl<'k> Gang<'k> {
         (prefixes, operator.combine(start, &total.get()))
     }
 
-    /// For a whole block: gives each lane the total of the warp with its number. Before it does so again, they must meet.
+    /// For a whole block: gives each lane the total of the warp with its number. Before it does so again, they must
+    /// meet.
     fn of_warps(self, operator: &Operator<'_, '_, 'k>, of_warp: &Partial<'k>) -> Partial<'k> {
         let (k, lane, totals) = (self.lane.builder(), self.thread.lane, operator.shared(Length::Fixed(WARP)));
         k.when(lane.eq(0), || totals.store(self.warp, of_warp));

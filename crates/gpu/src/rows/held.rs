@@ -2,8 +2,9 @@
 
 use super::Outcome;
 use super::gang::Gang;
+use super::packs::Packing;
 use super::passes::{Passes, Stage};
-use super::registers::{Packing, Row};
+use super::registers::Row;
 use crate::lines::team::team_for;
 use crate::{MAX_GRID, Task, Thread};
 use warpfold_ir::BinaryOp::Or;
@@ -89,7 +90,8 @@ fn launch<'h>(
     // Warps that share a row take equal parts of it, so some packs may be spare.
     let used = slots.div_ceil(size * packing.pack as i64);
     let block = is_team.select(i64::from(TEAMS_BLOCK.min(threads)), size);
-    // Two blocks of long rows would leave memory idle while they compute. With larger ones, prefetching floods the cache.
+    // Two blocks of long rows would leave memory idle while they compute. With larger ones, prefetching floods the
+    // cache.
     let prefetches = size.le(task.tuning.get("rows.prefetch_block", 576));
     let ahead = prefetches.select(i64::from(task.limits.multiprocessors), 0);
     let shape = BlockShape { sizes: (WARP..=threads).step_by(WARP as usize).collect(), resident: Some(1024 / threads) };

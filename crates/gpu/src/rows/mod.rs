@@ -1,11 +1,12 @@
 //! Picks the level at which each row runs, for a map whose elements hold array operations.
 //!
-//! Short rows get a thread each, and pass through shared memory. Longer ones get a team of lanes, a warp or a block, and
-//! stay in its registers if they fit. A row that is one reduction goes to `lines`, which can give it many blocks.
+//! Short rows get a thread each, and pass through shared memory. Longer ones get a team of lanes, a warp or a block,
+//! and stay in its registers if they fit. A row that is one reduction goes to `lines`, which can give it many blocks.
 
 mod gang;
 mod held;
 mod looping;
+mod packs;
 mod passes;
 mod registers;
 mod short;

@@ -1,27 +1,17 @@
 //! Runs the stages of a row that lies in its threads' registers.
-//!
-//! A thread's places come in packs that are aligned in memory. If the row is not, its packs are *skewed*: the first starts
-//! before the row and the last may end after it. Those two store their elements singly.
 
 use super::gang::Gang;
+use super::packs::{Pack, Packing};
 use super::passes::{Pass, Passes, Stage};
 use crate::Thread;
 use rustc_hash::FxHashMap;
-use warpfold_ir::ScalarType::{I32, I64, U32};
+use warpfold_ir::ScalarType::{I64, U32};
 use warpfold_ir::graph::{Fold, Load, Nest, Op, Value};
 use warpfold_ir::kernel::Access;
-use warpfold_kernel::{Array, Val};
+use warpfold_kernel::Val;
 use warpfold_lower::{Element, Job, Operator, Partial};
 
 const LINE_BYTES: usize = 128;
-
-/// Each thread has `packs` of `pack` neighbours.
-#[derive(Clone, Copy)]
-pub(super) struct Packing {
-    pub pack: usize,
-    pub packs: usize,
-    pub is_skewed: bool,
-}
 
 pub(super) struct Row<'j, 'h, 'k> {
     job: &'j Job<'h, 'k>,
@@ -34,40 +24,6 @@ pub(super) struct Row<'j, 'h, 'k> {
     exists: Val<'k>,
     /// What each kept value is at each of the thread's places.
     kept: FxHashMap<Value, Vec<Val<'k>>>,
-}
-
-/// One of a thread's packs, in one stage.
-struct Pack<'k> {
-    number: usize,
-    /// Where the row starts in an array that is as wide as the stage, and where the pack starts in the row.
-    origin: Val<'k>,
-    first: Val<'k>,
-    /// For each element: its place, or the nearest in the row; and whether that is its own.
-    places: Vec<(Val<'k>, Val<'k>)>,
-    /// Whether any of it lies within the row, whether all of it does, and whether the stage runs.
-    is_in: Val<'k>,
-    is_whole: Val<'k>,
-    token: Val<'k>,
-}
-
-impl<'k> Pack<'k> {
-    /// Elements of the rows beside it do no harm, so only the end of the array, at `size`, cuts a pack short.
-    fn load(&self, array: Array<'k>, size: Val<'k>) -> Vec<Val<'k>> {
-        let (start, count) = (self.origin + self.first, self.places.len());
-        let singly = || self.places.iter().map(|&(place, _)| array.load(self.origin + place)).collect();
-        let fits = if self.is_whole.as_constant().is_some() { self.is_whole } else { (start + count).le(size) };
-        start.builder().if_else(fits, || array.load_pack(start, count, Access::Plain), singly)
-    }
-
-    fn store(&self, array: Array<'k>, values: &[Val<'k>]) {
-        let k = self.first.builder();
-        let singly = || {
-            for (offset, (&(_, is_own), &value)) in self.places.iter().zip(values).enumerate() {
-                k.when(is_own, || array.store(self.origin + self.first + offset, value));
-            }
-        };
-        k.branch(self.is_whole, || array.store_pack(self.origin + self.first, values, Access::Plain), singly);
-    }
 }
 
 impl<'j, 'h, 'k> Row<'j, 'h, 'k> {
@@ -121,48 +77,9 @@ impl<'j, 'h, 'k> Row<'j, 'h, 'k> {
             && load.shape[1..] == [&outer.extents[1..], &stage.extents].concat()
     }
 
-    fn packs(&self, stage: &Nest) -> Vec<Pack<'k>> {
-        let (job, Packing { pack, packs, is_skewed }) = (self.job, self.packing);
-        let (extent, sure) = (job.get(stage.extents[0]), job.k.constant(true));
-        let token = if job.step.input(stage.token).is_some_and(|input| input.is_on_host()) {
-            sure
-        } else {
-            job.get(stage.token)
-        };
-        // After a shuffle the assembler must keep it. It would otherwise work it out again in every branch.
-        let origin = self.gang.of_lane(self.gang.lane.like(0), &[self.element.position * extent.max(0)])[0];
-        let (len, skew) = (extent.max(0).cast(I32), origin.cast(I32) & if is_skewed { pack - 1 } else { 0 });
-        // Concealed, or the compiler would keep every place and every test of one from stage to stage.
-        let start = job.k.conceal((self.gang.place(0, self.used) * pack).cast(I32) - skew);
-        let locate = |number: usize| {
-            let first = start + (self.gang.lanes * (number * pack)).cast(I32);
-            let wide = |place: Val<'k>| place.cast(U32).cast(I64);
-            let place = |offset| {
-                let place: Val<'k> = first + offset;
-                let nearest = if number == 0 { place.max(0) } else { place }.min(len - 1);
-                if is_skewed {
-                    (wide(nearest), place.cast(U32).lt(len.cast(U32)))
-                } else {
-                    (wide(first) + offset, sure)
-                }
-            };
-            let places: Vec<_> = (0..pack).map(place).collect();
-            let (is_in, is_whole) = (first.lt(len) & self.used.gt(number), places[0].1 & places[pack - 1].1);
-            Pack {
-                number,
-                origin,
-                first: if is_skewed { first.cast(I64) } else { wide(first) },
-                places,
-                is_in,
-                is_whole,
-                token,
-            }
-        };
-        (0..packs).map(locate).collect()
-    }
-
     fn stage(&mut self, stage: &Stage<'h>) {
-        let (nest, packs) = (stage.nest, self.packs(stage.nest));
+        let (nest, packs) =
+            (stage.nest, self.packing.packs(self.job, self.gang, self.used, self.element.position, stage.nest));
         packs.iter().for_each(|pack| _ = self.pass(stage, &stage.fetch, pack, &[], |_| Vec::new()));
         match &nest.fold {
             Some(fold) => self.fold(stage, fold, &packs),

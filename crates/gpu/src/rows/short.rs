@@ -1,5 +1,5 @@
-//! Gives each short row a thread. A warp copies its rows' parts of each array between memory and shared memory in whole,
-//! coalesced packs, whatever their length, and its threads work on the copies.
+//! Gives each short row a thread. A warp copies its rows' parts of each array between memory and shared memory in
+//! whole, coalesced packs, whatever their length, and its threads work on the copies.
 
 use super::Outcome;
 use crate::sweep::ACCESS_BYTES;
