@@ -58,7 +58,7 @@ fn items_are_combined_in_order_for_each_line_of_elements() {
         let (xs, maps) = (sample(1, 2 * count, |rng| rng.random::<u8>()), affine(2, 2 * len));
         trial.0.agree((count, len), |f| f.run((&xs, [2, count]), (&maps, [2, len]), 7)?.to_vec());
         if len > 0 {
-            trial.1.agree((count, len), |f| f.run(&numbers(3, count, -9..9), &maps[..len])?.to_vec());
+            trial.1.agree((count, len), |f| f.run(numbers(3, count, -9..9), &maps[..len])?.to_vec());
         }
     }
     trial.1.forced(&["pairs", "pairs_merge"], &["pairs", "pairs_merge"]);
@@ -107,7 +107,7 @@ fn the_best_position_is_the_first_and_skips_nans() {
             trial.agree((count, len, kinds), |f| f.run(&xs, &ys)?.to_vec());
         }
         let xs: Vec<_> = numbers(3, count, 0..9).into_iter().map(|x| if x == 0 { i32::MIN } else { x }).collect();
-        of_integers.agree((count, len), |f| f.run(&xs, &numbers(4, len, 0..9))?.to_vec());
+        of_integers.agree((count, len), |f| f.run(&xs, numbers(4, len, 0..9))?.to_vec());
     }
     trial.forced(&["pairs", "pairs_merge"], &["pairs", "pairs_merge"]);
 }
@@ -134,7 +134,7 @@ fn a_row_may_be_a_loop_over_gathered_and_weighted_values() {
     });
     for (count, len, width) in [(65, 17, 3), (130, 21, 6)] {
         let (picks, rows) = (sample(1, count, |rng| rng.random_range(0..len as u8)), numbers(2, len * width, -9..9));
-        trial.agree(width, |f| f.run(&picks, (&rows, [len, width]), &numbers(3, width, -9..9))?.to_vec());
+        trial.agree(width, |f| f.run(&picks, (&rows, [len, width]), numbers(3, width, -9..9))?.to_vec());
     }
     trial.forced(&["pairs_rows", "pairs_staged_rows"], &["pairs"]);
 }
@@ -159,7 +159,7 @@ fn a_window_slides_either_way() {
         })
     });
     for (count, len) in SIZES {
-        backwards.agree((count, len), |f| f.run(&numbers(1, count, -9..9), &numbers(2, len, -9..9))?.to_vec());
+        backwards.agree((count, len), |f| f.run(numbers(1, count, -9..9), numbers(2, len, -9..9))?.to_vec());
     }
     backwards.forced(&["pairs"], &["pairs"]);
 }
@@ -191,12 +191,12 @@ fn rows_are_scattered_into_few_bins() -> Outcome {
     let labels = |count| numbers(1, count, -1..3).into_iter().map(i64::from).collect::<Vec<_>>();
     for (count, width, spare) in [(0, 3, 0), (700, 1, 0), (500, 5, 2), (150, 16, 0), (70, 45, 0)] {
         let (bins, rows) = (whole_floats(2, 3 * (width + spare)), whole_floats(3, count * width));
-        trial.agree(width, |f| f.run((&bins, [3, width + spare]), &labels(count), (&rows, [count, width]))?.to_vec());
+        trial.agree(width, |f| f.run((&bins, [3, width + spare]), labels(count), (&rows, [count, width]))?.to_vec());
     }
     trial.forced(&["scatter_columns"], &["scatter_private"]);
     trial.each(|function| {
         for shape in [[2, 5], [3, 4]] {
-            let sums = function.run((&vec![0.0; shape[0] * shape[1]], shape), &labels(500), (&[1.0; 2500], [500, 5]));
+            let sums = function.run((&vec![0.0; shape[0] * shape[1]], shape), labels(500), (&[1.0; 2500], [500, 5]));
             assert!(matches!(sums.and_then(|sums| sums.wait()), Err(Error::OutOfBounds { .. })));
         }
         Ok(())
