@@ -57,8 +57,11 @@ fn run(options: &Options) -> Result<(), Box<dyn std::error::Error>> {
         chosen = [with_peers(), probes()].concat();
         chosen.retain(|workload| options.only.iter().any(|only| only == workload.0));
     }
+    // The time that these take says nothing, and is long.
+    let is_emulated = matches!(options.device, DeviceKind::Simulator | DeviceKind::Interpreter);
+    let calls = if is_emulated { 0 } else { measure::CALLS };
     for (name, workload) in chosen {
-        workload(&Bench { name, scale: options.scale, calls: measure::CALLS, drift: 0.0, configs: &configs })
+        workload(&Bench { name, scale: options.scale, calls, drift: 0.0, configs: &configs })
             .map_err(|error| format!("{name}: {error}"))?;
     }
     Ok(())

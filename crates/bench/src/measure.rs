@@ -102,7 +102,7 @@ impl Bench<'_> {
             let _results = call()?;
             device.synchronize().map(|()| start.elapsed().as_secs_f64() * 1e3)
         };
-        let mut times = (0..WARM_UPS + self.calls).map(time).collect::<Result<Vec<_>, Error>>()?;
+        let mut times = (0..WARM_UPS + self.calls.max(1)).map(time).collect::<Result<Vec<_>, Error>>()?;
         times[WARM_UPS..].sort_by(f64::total_cmp);
         Ok(times[WARM_UPS + self.calls / 2])
     }

@@ -76,7 +76,7 @@ fn on_bodies(bench: &Bench, program: fn(Vector<Body>) -> Vector<[f32; 3]>) -> Ou
         };
         bodies.iter().map(pull).sum::<f64>()
     };
-    brief(bench).measure(
+    bench.measure(
         |device| device.upload(&bodies),
         |device| device.compile(program),
         |program, bodies| program.run(bodies),
@@ -139,14 +139,9 @@ fn clustered(count: usize, width: usize) -> Vec<f32> {
     generate(count * width, |at| seeds[hash(at / width, 2) as usize % CENTRES * width + at % width] + 0.25 * noise[at])
 }
 
-/// The same bench with a single call at the scale `check`, since a simulator takes seconds over each.
-fn brief<'a>(bench: &Bench<'a>) -> Bench<'a> {
-    Bench { calls: bench.pick(bench.calls, bench.calls, 0), ..*bench }
-}
-
-/// The same for results whose rounding depends on the order in which a scatter's values arrive.
+/// The same bench, for results whose rounding depends on the order in which a scatter's values arrive.
 fn unordered<'a>(bench: &Bench<'a>) -> Bench<'a> {
-    Bench { drift: 2e-3, ..brief(bench) }
+    Bench { drift: 2e-3, ..*bench }
 }
 
 fn point_count(bench: &Bench) -> usize {

@@ -41,8 +41,7 @@ fn sizes(bench: &Bench, on_cpu: usize) -> [usize; 3] {
 
 fn with_peer(bench: &Bench, [rows, len, columns]: [usize; 3], least: f32, program: Program) -> Outcome {
     let (a, b) = (uniform(rows * len, 1, least, 1.0), uniform(len * columns, 2, least, 1.0));
-    // The simulator takes long over each call, and nobody reads its time.
-    Bench { calls: bench.pick(bench.calls, bench.calls, 1), ..*bench }.measure(
+    bench.measure(
         |device| Ok((device.upload((&a, [rows, len]))?, device.upload((&b, [len, columns]))?)),
         |device| device.compile(program),
         |product, (a, b)| product.run(a, b),
