@@ -54,7 +54,7 @@ impl<'h> Nested<'h> {
         let own: FxHashSet<_> = body.ops.iter().flat_map(Op::results).chain([self.inner.index[0]]).collect();
         let is_stream = |load: &Load| {
             let Some((&last, outer)) = load.index.split_last() else { return false };
-            let is_known = |value: &Value| step.input(*value).is_some_and(|input| input.is_on_host());
+            let is_known = |value: &Value| step.is_on_host(*value);
             let is_fixed = !outer.iter().any(|value| own.contains(value)) && load.shape[1..].iter().all(is_known);
             load.token == body.token && last == self.place && is_fixed
         };

@@ -167,11 +167,7 @@ impl<'h, 'k> Job<'h, 'k> {
                 body();
             });
         };
-        if self.is_from_host(count) { run() } else { self.k.when(!self.must_stop(), run) }
-    }
-
-    pub(crate) fn is_from_host(&self, value: Value) -> bool {
-        self.step.input(value).is_some_and(|input| input.is_on_host())
+        if self.step.is_on_host(count) { run() } else { self.k.when(!self.must_stop(), run) }
     }
 
     /// Whether the step has a loop whose length a spoilt value could decide.
@@ -179,10 +175,10 @@ impl<'h, 'k> Job<'h, 'k> {
         self.nest.ops().any(|op| {
             op.any(|op| match op {
                 Op::Loop(repeated) => match repeated.repeat {
-                    Repeat::Count { count, .. } => !self.is_from_host(count),
+                    Repeat::Count { count, .. } => !self.step.is_on_host(count),
                     Repeat::While { .. } => !Steady::of(self.step, repeated).is_some_and(|steady| steady.is_bounded()),
                 },
-                Op::Nest(inner) => !inner.extents.iter().all(|&extent| self.is_from_host(extent)),
+                Op::Nest(inner) => !inner.extents.iter().all(|&extent| self.step.is_on_host(extent)),
                 _ => false,
             })
         })

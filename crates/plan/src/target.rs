@@ -124,6 +124,11 @@ impl Step<'_> {
         self.nest.fold.iter().flat_map(|fold| &fold.items).map(|&item| self.types.element(item).size())
     }
 
+    /// Whether `value` is a scalar from outside that the host knows.
+    pub fn is_on_host(&self, value: Value) -> bool {
+        self.input(value).is_some_and(Input::is_on_host)
+    }
+
     pub fn input(&self, value: Value) -> Option<Input> {
         self.inputs.iter().find(|input| input.0 == value).map(|input| input.1)
     }

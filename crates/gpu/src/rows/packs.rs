@@ -30,11 +30,7 @@ impl Packing {
     ) -> Vec<Pack<'k>> {
         let Self { pack, packs, is_skewed } = self;
         let (extent, sure) = (job.get(stage.extents[0]), job.k.constant(true));
-        let token = if job.step.input(stage.token).is_some_and(|input| input.is_on_host()) {
-            sure
-        } else {
-            job.get(stage.token)
-        };
+        let token = if job.step.is_on_host(stage.token) { sure } else { job.get(stage.token) };
         // After a shuffle the assembler must keep it. It would otherwise work it out again in every branch.
         let origin = gang.of_lane(gang.lane.like(0), &[position * extent.max(0)])[0];
         let (len, skew) = (extent.max(0).cast(I32), origin.cast(I32) & if is_skewed { pack - 1 } else { 0 });

@@ -93,7 +93,7 @@ impl<'h> Survey<'h> {
     }
 
     pub fn is_on_host(&self, value: Value) -> bool {
-        self.step.input(value).is_some_and(|input| input.is_on_host())
+        self.step.is_on_host(value)
     }
 }
 

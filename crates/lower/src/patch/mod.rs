@@ -78,7 +78,7 @@ impl Patch {
             shapes.filter(|shape| shape.len() == nest.extents.len()).flat_map(|shape| shape.iter().zip(&nest.extents))
         {
             let is_new = !nest.extents.contains(&extent) && pairs.iter().all(|pair| pair.0 != extent);
-            if is_new && step.input(extent).is_some_and(|input| input.is_on_host()) {
+            if is_new && step.is_on_host(extent) {
                 pairs.push((extent, own));
             }
         }

@@ -61,7 +61,7 @@ impl<'h> Factor<'h> {
         }
         let is_stream = |load: &&Load| {
             let Some((&last, outer)) = load.index.split_last() else { return false };
-            let is_known = |extent: &Value| step.input(*extent).is_some_and(|input| input.is_on_host());
+            let is_known = |extent: &Value| step.is_on_host(*extent);
             last == along && !outer.iter().any(|at| moving.contains(at)) && load.shape[1..].iter().all(is_known)
         };
         let mut streams: Vec<_> = unguarded.iter().copied().filter(is_stream).collect();

@@ -32,7 +32,7 @@ impl Proviso {
         let ops = || before.iter().chain(&inner.body.ops).chain(after);
         let indices = step.nest.index.iter().chain(inner.index);
         let extents: FxHashMap<_, _> = indices.zip(step.nest.extents.iter().chain(inner.extents).copied()).collect();
-        let is_known = |value: Value| step.input(value).is_some_and(|input| input.is_on_host());
+        let is_known = |value: Value| step.is_on_host(value);
         let (mut wanted, mut assumed) = (FxHashSet::default(), Vec::new());
         let mut want = |flag: Value, wanted: &mut FxHashSet<Value>| {
             assumed.extend((wanted.insert(flag) && is_known(flag)).then_some((flag, None)));

@@ -91,7 +91,7 @@ impl<'k> Job<'_, 'k> {
     pub(crate) fn run_inner(&self, nest: &Nest, alone: impl FnOnce() -> bool) -> bool {
         let is_live = self.get(nest.token) & self.fits_stacks(nest);
         let is_shared = self.crew.borrow().is_some() && can_share(nest);
-        let is_ragged = !nest.extents.iter().all(|&extent| self.is_from_host(extent));
+        let is_ragged = !nest.extents.iter().all(|&extent| self.step.is_on_host(extent));
         let is_live = if is_shared && is_ragged { is_live & !self.must_stop() } else { is_live };
         self.apart(|crew| {
             let Some(crew) = crew else { return alone() };

@@ -51,7 +51,7 @@ impl<'h> Passes<'h> {
     /// If all the arrays of a row come from vector stages, outside any branch or loop, whose lengths the host knows.
     pub fn of(step: &'h Step<'h>) -> Option<Self> {
         let (outer, mut nests) = (step.nest, Vec::new());
-        let is_on_host = |value| step.input(value).is_some_and(|input| input.is_on_host());
+        let is_on_host = |value| step.is_on_host(value);
         let has_arrays = |op: &Op| op.any(|op| op.results().iter().any(|&result| step.types.is_array(result)));
         for op in &outer.body.ops {
             match op {

@@ -42,7 +42,7 @@ fn implies(step: &Step, later: Value, earlier: Value) -> bool {
             _ => {}
         }
     }
-    implied.contains(&earlier) || step.input(earlier).is_some_and(|input| input.is_on_host())
+    implied.contains(&earlier) || step.is_on_host(earlier)
 }
 
 impl<'h> Planner<'h> {
@@ -151,7 +151,7 @@ impl<'h> Planner<'h> {
 
     fn is_stream(&self, nest: &Nest, block: &Block, own: &FxHashSet<Value>, load: &Load) -> bool {
         let Some((&last, outer)) = load.index.split_last() else { return false };
-        let is_on_host = |&value: &Value| self.step.input(value).is_some_and(|input| input.is_on_host());
+        let is_on_host = |&value: &Value| self.step.is_on_host(value);
         let is_fixed =
             !outer.iter().any(|at| own.contains(at) || *at == last) && load.shape[1..].iter().all(is_on_host);
         load.token == block.token && last == nest.index[0] && is_fixed && self.step.input(load.array).is_some()
