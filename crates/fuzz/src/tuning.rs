@@ -23,7 +23,11 @@ const VERSIONS: &[&[&[Setting]]] = &[
         &[("rows.longest", 0), ("distribute.rows", ANY), ("distribute.work", 0)],
     ],
     &[&[], &[("lines.team_len", 0), ("lines.enough", 0)], &[("lines.enough", ANY), ("lines.thread_len", 4)]],
-    &[&[], &[("scatter.private_bytes", 0), ("scatter.column_bytes", 0)]],
+    &[
+        &[],
+        &[("scatter.private_bytes", 0), ("scatter.column_bytes", 0)],
+        &[("scatter.private_bytes", 0), ("scatter.column_bytes", 0), ("scatter.partition_len", 0)],
+    ],
     &[&[], &[("sort.small_len", 1), ("sort.survey_len", 0)], &[("sort.small_len", 1), ("sort.narrow_len", 0)]],
     &[
         &[("product.min_side", ANY), ("pairs.min_len", ANY)],
@@ -52,6 +56,8 @@ const SHAPES: &[&[Setting]] = &[
     &[("scan.items", 1)],
     &[("filter.warps", 2), ("filter.items", 4)],
     &[("scatter.block", 64), ("scatter.column_block", 32), ("scatter.cache_slots", 3)],
+    &[("scatter.partition_block", 32), ("scatter.partition_registers", 12), ("scatter.scratch_bytes", 1)],
+    &[("scatter.bucket_bins", 4), ("scatter.buckets", ANY)],
     &[("lines.items", 4), ("lines.block_len", 64), ("lines.width", 50), ("lines.batches", 1)],
     &[("segments.run_bytes", 16), ("segments.share", 50)],
     &[("ragged.part", 20), ("ragged.warps", 4), ("ragged.lane_len", 2)],

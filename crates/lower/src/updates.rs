@@ -1,4 +1,4 @@
-//! Computes several of a scatter's updates at once, for a skeleton that keeps a table for each lane.
+//! Computes several of a scatter's updates at once, with no branch between them.
 
 use crate::{Element, Job, Update};
 use warpfold_ir::graph::{Nest, Op, Scatter};
@@ -32,9 +32,19 @@ impl<'j, 'h, 'k> Updates<'j, 'h, 'k> {
 
     /// Each scatter's update at `index`. If it [`keeps_columns`], its position is that of the row.
     pub fn at(&self, index: &[Val<'k>]) -> Vec<Update<'k>> {
-        let Self { job, nest, .. } = *self;
         self.enter(index);
-        for op in &nest.body.ops {
+        self.lower(|_| false)
+    }
+
+    /// The same for an element of the step's own nest.
+    pub fn of(&self, element: &Element<'k>) -> Vec<Update<'k>> {
+        self.job.run_ops(self.nest.body.token, [], element);
+        self.lower(|op| element.given.iter().any(|given| op.results() == [given.0]))
+    }
+
+    fn lower(&self, is_given: impl Fn(&Op) -> bool) -> Vec<Update<'k>> {
+        let Self { job, nest, .. } = *self;
+        for op in nest.body.ops.iter().filter(|op| !is_given(op)) {
             match (op, &self.has_failed) {
                 (Op::Check { result, token, holds, .. }, Some(has_failed)) => {
                     has_failed.set(&[has_failed.get()[0] | job.get(*token) & !job.get(*holds)]);

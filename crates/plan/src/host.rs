@@ -146,6 +146,12 @@ impl Host {
         self.push(Instr::If { condition: condition.register, then, otherwise: vec![] });
     }
 
+    /// Runs a piece of host code, and again for as long as the condition that it gives holds.
+    pub fn repeat<'h>(&'h self, body: impl FnOnce() -> HostVal<'h>) {
+        let (body, again) = self.nested(body);
+        self.push(Instr::Repeat { body, again: again.register });
+    }
+
     /// A reference that holds nothing until [`Host::allocate`]; kernels can name it before its length is known.
     pub fn declare(&self, element: ScalarType) -> Buffer {
         Buffer(append(&mut self.plan.borrow_mut().buffers, element))

@@ -14,12 +14,14 @@ mod columns;
 use crate::walk::{Span, Visit, Walker};
 use crate::{Task, reduce::conclude, scan, tally::Tally};
 use batch::Batch;
-use warpfold_ir::CompareOp;
-use warpfold_ir::ScalarType::{Bool, I64, U32};
+use warpfold_ir::ScalarType::{self, Bool, F32, F64, I64, U32};
 use warpfold_ir::graph::Scatter;
 use warpfold_ir::kernel::{Access, Special};
+use warpfold_ir::{BinaryOp, CompareOp};
 use warpfold_kernel::{Array, Val};
-use warpfold_lower::{Job, PartialBuffers, PrivateField, Ready, Traits, Update, keeps_columns, private_fields};
+use warpfold_lower::{
+    Job, PartialBuffers, PrivateField, Ready, Traits, Update, extents, keeps_columns, private_fields,
+};
 use warpfold_plan::{Buffer, HostVal, Unsupported, Work};
 
 /// The most destinations that one thread looks after, so that a `u32` names each, with some to spare.
@@ -28,6 +30,8 @@ const MAX_SLOTS: i64 = 1 << 31;
 const TABLE_GAP: i64 = 1024;
 /// The most tables, if their number is fixed.
 const FIXED_TABLES: i64 = 64;
+/// An `f32` sum of like terms stops growing after so many, so the tables of a longer source add in `f64`.
+const F32_TERMS: i64 = 1 << 24;
 
 pub(crate) fn schedule(task: &Task, scatter: &Scatter) -> Result<(), Unsupported> {
     let bins = task.step.size_of(&scatter.shape, task.host);
@@ -45,17 +49,35 @@ pub(crate) fn together(task: &Task, otherwise: impl FnOnce() -> Result<(), Unsup
     if has_fixed_tables(task) && (nest.scan().is_some() || Traits::with_combiners(nest, &nest.body).needs_workspace) {
         return otherwise();
     }
-    let all: Vec<_> = task.step.nest.scatters.iter().map(|scatter| Tables::new(task, scatter)).collect();
-    let most = all.iter().fold(task.size.div_ceil(task.chunk()), |most, Tables { bins, .. }| {
+    let most = nest.scatters.iter().fold(task.size.div_ceil(task.chunk()), |most, scatter| {
+        let bins = task.step.size_of(&scatter.shape, task.host);
         most.min(bins.le(MAX_SLOTS).select(task.size / bins.max(1), 0))
     });
-    let private = Private { all, most };
-    if task.step.nest.scan().is_none() {
-        return task.host.branch(most.le(1), otherwise, || by_tables(task, &private));
-    }
+    let run = |sums: ScalarType| {
+        let private =
+            Private { all: nest.scatters.iter().map(|scatter| Tables::new(task, scatter, sums)).collect(), most };
+        if nest.scan().is_some() { scan::schedule(task, Some(&private)) } else { by_tables(task, &private) }
+    };
     // One thread may take every chunk of a scan.
-    let most = task.size.le(PrivateField::CAPACITY).select(most, 0);
-    task.host.branch(most.le(1), otherwise, || scan::schedule(task, Some(&private)))
+    let most = if nest.scan().is_some() { task.size.le(PrivateField::CAPACITY).select(most, 0) } else { most };
+    task.host.branch(most.le(1), otherwise, || match longest_f32_sum(task) {
+        Some(terms) => {
+            task.host.branch(terms.le(task.tuning.get("cpu.f32_terms", F32_TERMS)), || run(F32), || run(F64))
+        }
+        None => run(F32),
+    })
+}
+
+fn is_f32_sum(field: &PrivateField) -> bool {
+    field.op == BinaryOp::Add && field.identity.ty() == F32
+}
+
+/// The most terms that one `f32` sum in a table could get, if there is such a sum.
+fn longest_f32_sum<'h>(task: &Task<'h>) -> Option<HostVal<'h>> {
+    let Task { step, host, size, .. } = *task;
+    let sums = |scatter: &&Scatter| private_fields(step, scatter).is_some_and(|fields| fields.iter().any(is_f32_sum));
+    let terms = |scatter| if keeps_columns(step.nest, scatter) { extents(step, host)[0] } else { size };
+    step.nest.scatters.iter().filter(sums).map(terms).reduce(HostVal::max)
 }
 
 /// Whether the number of tables must not depend on that of the threads. A reduction has a partial total for each.
@@ -204,9 +226,14 @@ pub(crate) struct Own<'k> {
 }
 
 impl<'h> Tables<'h> {
-    fn new(task: &Task<'h>, scatter: &'h Scatter) -> Self {
+    /// Sums of `f32`s are kept in the type `sums`.
+    fn new(task: &Task<'h>, scatter: &'h Scatter, sums: ScalarType) -> Self {
         let (step, host, bins) = (task.step, task.host, task.step.size_of(&scatter.shape, task.host));
-        let start = private_fields(step, scatter).map_or_else(|| Start::Flagged(host.declare(Bool)), Start::Identities);
+        let mut forms = private_fields(step, scatter);
+        for field in forms.iter_mut().flatten().filter(|field| is_f32_sum(field)) {
+            field.identity = field.op.identity(sums).expect("a sum has one");
+        }
+        let start = forms.map_or_else(|| Start::Flagged(host.declare(Bool)), Start::Identities);
         let fields = match &start {
             Start::Identities(fields) => fields.iter().map(|field| host.declare(field.identity.ty())).collect(),
             Start::Flagged(_) => scatter.values.iter().map(|&value| host.declare(step.types.element(value))).collect(),

@@ -1,6 +1,7 @@
-//! Scatters whose elements may collide. Resident blocks sweep the source, in one of three ways:
+//! Scatters whose elements may collide. They go in one of four ways:
 //!
 //! - **Private tables**, if the combiner has an identity and the destination fits in shared memory.
+//! - **Partitioned**, if the combiner has an identity, the source is long, and a few such tables cover the destination.
 //! - **Direct**, if the hardware has an atomic for every field.
 //! - **Cached**, otherwise. Compare-and-swap loops and locks collapse when many threads want one element, so each block
 //!   first gathers what it can in a small table.
@@ -10,13 +11,16 @@
 mod atomic;
 mod cached;
 pub(crate) mod columns;
+mod direct;
+mod partition;
 mod private;
+mod tally;
 
 pub(crate) use private::{Private, Shared};
 
 use crate::{Task, scan, sweep::Sweep};
 use warpfold_ir::graph::Scatter;
-use warpfold_lower::{Job, PrivateField, Ready, Update, private_fields};
+use warpfold_lower::{PrivateField, Ready, private_fields};
 use warpfold_plan::{HostVal, Unsupported};
 
 pub(crate) fn schedule(task: &Task, scatter: &Scatter) -> Result<(), Unsupported> {
@@ -27,12 +31,12 @@ pub(crate) fn schedule(task: &Task, scatter: &Scatter) -> Result<(), Unsupported
         let has_atomic =
             |(field, &value): (&PrivateField, _)| atomic::is_native(field.op, task.step.types.element(value));
         if fields.iter().zip(&scatter.values).all(has_atomic) {
-            direct(&scattering, &fields)
+            direct::schedule(&scattering, &fields)
         } else {
             cached::schedule(&scattering)
         }
     };
-    together(task, shared)
+    together(task, || partition::schedule(&scattering, &fields, shared))
 }
 
 /// Runs all of a step in one pass with private tables, if they suit it, and `otherwise` if not.
@@ -59,30 +63,4 @@ struct Scattering<'t, 'h> {
     scatter: &'t Scatter,
     /// The number of elements in the destination.
     bins: HostVal<'h>,
-}
-
-impl Scattering<'_, '_> {
-    /// Has `apply` perform each update that is not dropped.
-    fn each_update<'k>(&self, job: &Job<'_, 'k>, apply: impl Fn(&Update<'k>)) {
-        sweep(self.task).run(job, |packs| {
-            for element in packs.iter().flatten() {
-                job.run(&job.nest.body, element);
-                let update = job.update(self.scatter);
-                job.k.when(update.wanted, || apply(&update));
-            }
-        });
-    }
-}
-
-fn direct(scattering: &Scattering, fields: &[PrivateField]) -> Result<(), Unsupported> {
-    let kernel = scattering.task.kernel("scatter_atomic", scattering.task.blocks("scatter.block", 256), |job| {
-        let destinations = job.destinations(scattering.scatter);
-        scattering.each_update(job, |update| {
-            for ((field, &array), &value) in fields.iter().zip(&destinations).zip(&update.values) {
-                atomic::combine(field.op, array, update.position, value);
-            }
-        });
-    })?;
-    kernel.launch(grid(scattering.task, &kernel));
-    Ok(())
 }

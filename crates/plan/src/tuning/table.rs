@@ -79,6 +79,7 @@ parameters! {
     "rows.short": Threshold 0..=ANY, "32", "GPU: the longest row that one thread gets through shared memory";
     "rows.shortest": Threshold 1..=ANY, "2 or 8; CPU: 1 or 4 vectors", "The shortest row that several lanes share";
     "rows.warp_len": Threshold 0..=ANY, "2048", "GPU: a longer row that is not held gets a block, not a warp";
+    "scatter.partition_len": Threshold 0..=ANY, "4194304", "GPU: a large histogram of more elements is partitioned";
     "scatter.private_bytes": Threshold 0..=ANY, "all that fit",
         "GPU: the largest histogram that is kept in shared memory";
     "sort.survey_len": Threshold 0..=ANY, "1048576", "GPU: so long a sort skips the bytes in which no keys differ";

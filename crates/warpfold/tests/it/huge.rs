@@ -100,6 +100,10 @@ fn a_histogram() -> Outcome {
         let expected: Vec<_> = (0..PERIOD).map(|bin| LEN / PERIOD + i64::from(bin < LEN % PERIOD)).collect();
         assert_eq!(count.run(&bytes, 255)?.to_vec()?, expected);
         assert_eq!(count.run(&bytes, 0)?.to_vec()?[..2], [LEN, 0]);
+        let spread =
+            device.compile(|xs: Vector<u8>, gap: Val<i64>| xs.map(|x| x.cast::<i64>() * gap).histogram(1 << 20))?;
+        assert!(spread.run(&bytes, 4001)?.to_vec()?.into_iter().step_by(4001).take(PERIOD as usize).eq(expected));
+        assert_eq!(spread.run(&bytes, 0)?.to_vec()?[..2], [LEN, 0]);
         Ok(())
     })
 }

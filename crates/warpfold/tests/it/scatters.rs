@@ -1,10 +1,12 @@
 //! Every version of the scatter agrees with the interpreter, however the updates collide.
 
 use crate::trial::{Trial, both_tunings, numbers, sample};
-use crate::{Outcome, kinds, open};
+use crate::{Outcome, configure, kinds, open};
 use rand::distr::{Distribution, StandardUniform};
 use rand::{Rng, SeedableRng, rngs::SmallRng, seq::SliceRandom};
+use std::sync::LazyLock;
 use warpfold::prelude::*;
+use warpfold::{DeviceKind, IntoProgram};
 
 /// Numbers of bins and of updates on both sides of the thresholds between versions.
 const LOADS: [(usize, usize); 9] =
@@ -19,13 +21,34 @@ fn loads() -> impl Iterator<Item = (usize, Vec<i32>)> {
     })
 }
 
+/// Partitions all that it can, in several batches of small tiles.
+const PARTITIONED: &[(&str, i64)] = &[
+    ("scatter.private_bytes", 0),
+    ("scatter.column_bytes", 0),
+    ("scatter.partition_len", 0),
+    ("scatter.partition_block", 64),
+    ("scatter.bucket_bins", 64),
+    ("scatter.buckets", 64),
+    ("scatter.scratch_bytes", 30_000),
+];
+
+fn gpus(tuning: &[(&str, i64)]) -> Vec<Device> {
+    kinds().into_iter().filter(|&kind| kind != DeviceKind::Cpu).map(|kind| open(kind, tuning)).collect()
+}
+
+#[track_caller]
+fn on_every_version<S>(program: impl IntoProgram<S>) -> Trial<S> {
+    static GPUS: LazyLock<Vec<Device>> = LazyLock::new(|| gpus(PARTITIONED));
+    Trial::on(&[both_tunings(), GPUS.clone()].concat(), program)
+}
+
 /// Scatters random elements into random ones, with every seventh dropped.
 #[track_caller]
 fn combines<T: Element + PartialEq + std::fmt::Debug>(
     op: impl FnOnce(Exp<T>, Exp<T>) -> Exp<T>,
     element: impl Fn(&mut SmallRng) -> T,
 ) {
-    let scatter = Trial::tuned(|old: Vector<T>, keys: Vector<i32>, new: Vector<T>| {
+    let scatter = on_every_version(|old: Vector<T>, keys: Vector<i32>, new: Vector<T>| {
         old.scatter_with(keys.enumerate().map(|(i, key)| (i % 7).ne(6).then_some(key)), new, op)
     });
     for (bins, keys) in loads() {
@@ -137,26 +160,86 @@ fn identical_updates_all_count() {
 #[test]
 fn narrow_counters_do_not_carry_into_neighbours() {
     let count =
-        Trial::tuned(|keys: Vector<u8>| Vector::fill(4, 0u8).scatter_with(keys, keys.map(|_| 1u8), |a, b| a + b));
+        on_every_version(|keys: Vector<u8>| Vector::fill(4, 0u8).scatter_with(keys, keys.map(|_| 1u8), |a, b| a + b));
     let keys = [vec![0; 1000], vec![1; 300], vec![3]].concat();
     assert_eq!(count.agree((), |f| f.run(&keys)?.to_vec()), [232, 44, 0, 1]);
 }
 
 #[test]
 fn histograms_count() {
-    let count = Trial::tuned(|keys: Vector<i32>, bins: Val<i64>| keys.histogram(bins));
+    let count = on_every_version(|keys: Vector<i32>, bins: Val<i64>| keys.histogram(bins));
     for (bins, keys) in loads().chain([(0, vec![]), (100, numbers(6, 300_000, 0..100))]) {
         let counts = count.agree((bins, keys.len()), |f| f.run(&keys, bins)?.to_vec());
         assert_eq!(counts.iter().sum::<i64>(), keys.len() as i64);
     }
+    count.forced(&["scatter_private", "scatter_atomic", "scatter_arrange", "scatter_collect"], &[]);
     let shifted = Trial::new(|xs: Vector<i8>| xs.map(|x| x.cast::<i32>() + 128).histogram(256));
     let counts = shifted.agree((), |f| f.run(&[-128, -1, -1, 0, 127])?.to_vec());
     assert_eq!([0, 127, 128, 255].map(|bin| counts[bin]), [1, 2, 1, 1]);
 }
 
 #[test]
+fn partitions_whole_and_partial_tiles_of_the_usual_size() {
+    let devices = gpus(&PARTITIONED[..3]);
+    let count = Trial::on(&devices, |keys: Vector<i32>| keys.histogram(70_001));
+    // This is too costly to be unrolled for a whole tile.
+    let add = Trial::on(&devices, |keys: Vector<i32>| {
+        let weights = keys.map(|key| (0..20).fold(key, |key, round| (key ^ round) * 3).cast::<i8>().cast::<f32>());
+        Vector::fill(70_001, 0.5f32).scatter_with(keys, weights, |a, b| a + b)
+    });
+    let mixed = sample(1, 20_001, |rng| [70_000, 3, rng.random_range(0..70_001)][rng.random_range(0..3)]);
+    for keys in [mixed, vec![32_768; 16_384]] {
+        count.agree(keys.len(), |f| f.run(&keys)?.to_vec());
+        add.agree(keys.len(), |f| f.run(&keys)?.to_vec());
+    }
+    count.forced(&["scatter_collect"], &[]);
+    add.forced(&["scatter_collect"], &[]);
+}
+
+#[test]
+fn a_partition_reports_a_stray_key_and_takes_bounded_memory() -> Outcome {
+    let keys = numbers(1, 40_000, 0..1000);
+    let expected = Device::interpreter()?.compile(|keys: Vector<i32>| keys.histogram(1000))?.run(&keys)?.to_vec()?;
+    for kind in kinds().into_iter().filter(|&kind| kind != DeviceKind::Cpu) {
+        // The second limit leaves no room for a batch.
+        for (limit, kernel) in [(210_000, "scatter_collect"), (180_000, "scatter_atomic")] {
+            let device = Device::open(&configure(kind, PARTITIONED).memory_limit(limit))?;
+            let count = device.compile(|keys: Vector<i32>| keys.histogram(1000))?;
+            assert!(count.run(&keys)?.to_vec()? == expected);
+            assert!(count.compiled_kernels().contains(&kernel), "{:?}", count.compiled_kernels());
+            for (position, stray) in [(0, -1), (20_003, 1000), (39_999, i32::MAX)] {
+                let mut keys = keys.clone();
+                keys[position] = stray;
+                let error = count.run(&keys).and_then(|counts| counts.to_vec()).unwrap_err().to_string();
+                assert!(error.contains(&stray.to_string()), "{error}");
+            }
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_float_sum_in_one_bin_passes_the_last_exact_integer() -> Outcome {
+    let len = (1i64 << 25) + (1 << 20);
+    for kind in kinds().into_iter().filter(|kind| matches!(kind, DeviceKind::Cpu | DeviceKind::Cuda(_))) {
+        // One thread of a CPU then takes every update.
+        let device = open(kind, if kind == DeviceKind::Cpu { &[("grid.blocks", 1)] } else { &[] });
+        let add = device.compile(|len: Val<i64>, bins: Val<i64>| {
+            Vector::fill(bins, 0.0f32)
+                .scatter_with(Vector::fill(len, 2), Vector::fill(len, 1.0f32), |a, b| a + b)
+                .get(2)
+        })?;
+        for bins in [3, 1 << 20, 1 << 24] {
+            let sum = add.run(len, bins)?;
+            assert!((sum / len as f32 - 1.0).abs() < 1e-4, "{sum} in one of {bins} bins on {kind}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn scatters_between_any_ranks() {
-    let scatter = Trial::tuned(|m: Matrix<i32>| {
+    let scatter = on_every_version(|m: Matrix<i32>| {
         let at = m.enumerate().map(|([i, j], x)| x.ne(0).then_some((i % 2, (x & 3).cast::<u8>(), j % 5)));
         let total = 7.to_tensor().scatter_with(m.map(|_| ()), m, |a, b| a + b);
         (Volume::generate([2, 4, 5], |[i, j, k]| (i + j * k).cast::<i32>()).scatter_with(at, m, |a, b| a + b), total)

@@ -46,6 +46,7 @@ const ON_GPU: &[Case] = &[
     ("rows.short", ROW_SUMS, [37, 79], &[]),
     ("rows.shortest", CENTRED, [5, 1], &[("rows.short", 0)]),
     ("rows.warp_len", CENTRED, [33, 40], &[("rows.widest", 0)]),
+    ("scatter.partition_len", COUNTS, [9, 70], &[("scatter.private_bytes", 0), ("scatter.partition_block", 64)]),
     ("scatter.private_bytes", COUNTS, [9, 70], &[]),
     ("sort.survey_len", SORTED, [9, 31], &[("sort.small_len", 1), ("sort.block", 256), ("sort.registers", 2)]),
     ("transpose.min_row", TURNED, [5, 300], &[("transpose.side", 16)]),
