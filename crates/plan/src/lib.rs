@@ -5,6 +5,7 @@
 mod effort;
 mod explain;
 mod for_host;
+mod forecast;
 mod host;
 pub mod occupancy;
 mod placement;

@@ -34,6 +34,7 @@ impl Loaded {
             trail,
         };
         self.plan.params.iter().zip(arguments).for_each(|(&slot, argument)| call.receive(slot, argument));
+        self.anticipate(&call.registers);
         call.run(&self.plan.code)?;
         let failure = call.doubt()?;
         // With no array to carry it, a failure must be reported now.

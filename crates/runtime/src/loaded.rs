@@ -5,8 +5,9 @@ use crate::driver::{Access, Machine, Module};
 use crate::failure::{FaultTable, inherit_module};
 use crate::{Error, memory::Memory};
 use rayon::prelude::*;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
-use warpfold_ir::Origin;
+use warpfold_ir::{Origin, Scalar};
 use warpfold_ir::kernel::{Kernel, Length};
 use warpfold_kernel::foreign::Calls;
 use warpfold_plan::Plan;
@@ -16,6 +17,7 @@ pub(crate) struct Loaded {
     pub plan: Plan,
     kernels: Vec<OnceLock<Compiled>>,
     constants: Vec<OnceLock<Arc<Memory>>>,
+    has_run: AtomicBool,
     pub faults: Arc<FaultTable>,
     pub device: Arc<Device>,
 }
@@ -32,7 +34,7 @@ impl Loaded {
     pub fn new(device: Arc<Device>, plan: Plan) -> Self {
         let kernels = plan.kernels.iter().map(|_| OnceLock::new()).collect();
         let constants = plan.constants.iter().map(|_| OnceLock::new()).collect();
-        Self { kernels, constants, faults: FaultTable::new(plan.faults.clone()), plan, device }
+        Self { kernels, constants, has_run: false.into(), faults: FaultTable::new(plan.faults.clone()), plan, device }
     }
 
     /// Does now what calls would do when they first needed it.
@@ -41,6 +43,17 @@ impl Loaded {
         (0..self.constants.len()).try_for_each(|number| self.constant(number).map(drop))?;
         // On a synchronous device a call reports its own failure, so there is none to inherit.
         if self.device.is_synchronous { Ok(()) } else { inherit_module(&self.device).map(drop) }
+    }
+
+    /// Compiles side by side what the first call is going to need. A kernel that fails is left for the call to report.
+    pub fn anticipate(&self, registers: &[Scalar]) {
+        if self.has_run.load(Relaxed) || self.has_run.swap(true, Relaxed) {
+            return;
+        }
+        let wanted = self.plan.forecast(registers);
+        if wanted.len() > 1 {
+            wanted.into_par_iter().for_each(|number| _ = self.kernel(number));
+        }
     }
 
     /// The names of the kernels that have been needed so far.

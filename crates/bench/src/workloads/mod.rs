@@ -14,6 +14,7 @@ mod rows;
 mod scatters;
 mod sorting;
 mod split;
+mod variants;
 
 pub use {products::matmul, rows::softmax};
 
@@ -51,6 +52,7 @@ pub fn probes() -> Vec<Workload> {
         fused::PROBES,
         latency::PROBES,
         split::PROBES,
+        variants::PROBES,
     ]
     .concat()
 }

@@ -12,10 +12,10 @@ pub const PROBES: &[Workload] = &[
     ("weighted_4096", |bench| scatter(bench, 4096, true)),
     ("weighted_large", |bench| scatter(bench, 1 << 20, true)),
     ("scatter_colliding", |bench| scatter(bench, bench.len(26), false)),
-    ("skew_counts", |bench| skew(bench, 1 << 20, false)),
-    ("skew_sums", |bench| skew(bench, 1 << 20, true)),
-    ("skew_counts_huge", |bench| skew(bench, 1 << 24, false)),
-    ("skew_sums_huge", |bench| skew(bench, 1 << 24, true)),
+    ("skew_counts", |bench| skew(bench, bench.pick(1 << 20, 1 << 20, 1 << 16), false)),
+    ("skew_sums", |bench| skew(bench, bench.pick(1 << 20, 1 << 20, 1 << 16), true)),
+    ("skew_counts_huge", |bench| skew(bench, bench.pick(1 << 24, 1 << 22, 1 << 17), false)),
+    ("skew_sums_huge", |bench| skew(bench, bench.pick(1 << 24, 1 << 22, 1 << 17), true)),
 ];
 
 /// Sends weights to random bins, where they are added up or else one wins.
@@ -49,10 +49,8 @@ fn scatter(bench: &Bench, bins: usize, adds: bool) -> Outcome {
 
 /// A histogram of counts, or of `f32` sums, with keys of several distributions. Gives the milliseconds for each.
 fn skew(bench: &Bench, bins: u32, is_weighted: bool) -> Outcome {
-    let knob = |name: &str, default: u32| std::env::var(name).map_or(default, |v| v.parse().unwrap());
-    let bins = knob("BINS", bins);
     // The device repeats a sample, so that plain Rust need only add up that.
-    let (len, repeats) = (bench.len(knob("LEN", 23)), bench.pick(knob("REPEATS", 32), 32, 1));
+    let (len, repeats) = (bench.len(23), bench.pick(32u32, 32, 1));
     let zipf = |position| (f64::from(bins).powf(f64::from(hash(position, 2)) / 2f64.powi(32)) as u32) - 1;
     let samples = [
         ("uniform", generate(len, |position| hash(position, 2) % bins)),
@@ -80,36 +78,9 @@ fn skew(bench: &Bench, bins: u32, is_weighted: bool) -> Outcome {
         let add = device.compile(|keys: Vector<u32>, weights: Vector<f32>, bins: Val<i64>| {
             Vector::fill(bins, 0.0f32).scatter_with(keys, weights, |a, b| a + b)
         })?;
-        if let Ok(dir) = std::env::var("DUMP") {
-            for (tag, sources) in [("c", count.sources()), ("s", add.sources())] {
-                for (n, source) in sources.into_iter().enumerate() { std::fs::write(format!("{dir}/{tag}{n}-{}.cu", source.name), source.text)?; }
-            }
-            return Ok(json!({}));
-        }
         let (mut figures, bins) = (json!({}), i64::from(bins));
-        std::mem::forget(device.clone());
-        {
-            let (keys, weights) = repeat.run(&samples[0].1, &weights, 1i64)?;
-            if is_weighted { add.run(&keys, &weights, bins)?; } else { count.run(&keys, bins)?; }
-            device.synchronize()?;
-        }
-        device.clear_caches();
-        let lock = std::fs::File::create("/tmp/hist.lock")?;
-        lock.lock()?;
         for ((name, keys), sums) in samples.iter().zip(&sums) {
             let (keys, weights) = repeat.run(keys, &weights, i64::from(if *name == "sorted" { repeats } else { 1 }))?;
-            device.synchronize()?;
-            let start = std::time::Instant::now();
-            device.start_profiling();
-            if is_weighted { add.run(&keys, &weights, bins)?; } else { count.run(&keys, bins)?; }
-            let profile = device.take_profile()?;
-            device.pause_profiling();
-            let kernels: Vec<_> = profile.entries().iter().filter(|e| e.name.starts_with("scatter")).map(|e| format!("{}{}", &e.name[8..10], e.total.as_micros())).collect();
-            if start.elapsed().as_millis() > 30 && *name != "uniform" {
-                figures[name] = format!("SLOW {}", kernels.join("+")).into();
-                continue;
-            }
-            let bench = Bench { calls: 7, ..*bench };
             let (ms, wrong) = if is_weighted {
                 let call = || add.run(&keys, &weights, bins);
                 let is_wrong = |(&got, sum): (&f32, &f64)| !(0.0..=sum * 1e-3).contains(&(f64::from(got) - sum).abs());
@@ -120,11 +91,10 @@ fn skew(bench: &Bench, bins: u32, is_weighted: bool) -> Outcome {
                 (bench.median_ms(device, call)?, call()?.to_vec()?.par_iter().zip(sums).position_any(is_wrong))
             };
             if let Some(bin) = wrong {
-                eprintln!("WRONG: with {name} keys, bin {bin} does not hold {}", sums[bin]);
+                return Err(format!("with {name} keys, bin {bin} does not hold {}", sums[bin]).into());
             }
-            figures[name] = format!("{ms:.3} {}", kernels.join("+")).into();
+            figures[name] = rounded(ms).into();
         }
-        device.clear_caches();
         Ok(figures)
     })
 }

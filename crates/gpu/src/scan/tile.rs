@@ -2,7 +2,7 @@
 
 use super::side::Side;
 use super::staging::Staging;
-use crate::sweep::{copies, pack_for};
+use crate::sweep::{ACCESS_BYTES, copies, pack_for};
 use crate::{Task, Thread};
 use warpfold_ir::ScalarType::{I64, U32};
 use warpfold_ir::graph::{Block, Value};
@@ -27,8 +27,13 @@ impl Layout {
             task.tuning.count("scan.tile_bytes", 44 << 10).min(task.limits.shared_bytes_per_block as usize * 3 / 4);
         let most_threads = task.tuning.count("scan.block", 256).min(1024).next_multiple_of(WARP as usize);
         let threads = (budget / bytes / WARP as usize * WARP as usize).clamp(WARP as usize, most_threads);
-        let room = (budget / bytes / threads).clamp(1, task.tuning.count("scan.items", 44));
-        let pack = if room >= 12 || room == 4 { 4 } else { 1 };
+        let sizes = || staging.slots.iter().map(|slot| slot.size());
+        let pack = match (sizes().min(), sizes().max()) {
+            (Some(8), _) => 2,
+            (_, widest) => (ACCESS_BYTES / widest.unwrap_or(4)).max(4),
+        };
+        let room = (budget / bytes / threads).clamp(1, task.tuning.count("scan.items", 11 * pack.max(4)));
+        let pack = [pack, pack.min(4)].into_iter().find(|&pack| room >= 3 * pack || room == pack).unwrap_or(1);
         let run = pack * ((room / pack - 1) | 1);
         let state: usize = task.step.item_sizes().sum();
         // A wide state or a large body would spill under the bound that keeps four tiles in flight.
