@@ -176,33 +176,35 @@ impl<'j, 'h, 'k> Walk<'j, 'h, 'k> {
                 array.store_pack(first + offset, &values, Access::Plain);
             }
         };
-        let in_packs = |pack: usize| {
+        // `items` makes those of a batch from their places. All their loads are in flight together.
+        let in_batches = |pack: usize, items: &dyn Fn(&[Val<'k>]) -> Vec<Partial<'k>>| {
             let (packs, step) = (self.run / pack, pack * WARP as usize);
-            // All the loads of a batch are in flight together.
             let batch = if copies(nested.traits(), 32) >= self.run { packs } else { 1 };
             k.for_unrolled(0, lane.like(self.tile_len()), batch * step, 1, |from| {
                 let offsets: Vec<_> = (0..batch).map(|number| from + lane * pack + number * step).collect();
-                let firsts = || offsets.iter().map(|offset| tile + offset.cast(I64));
-                let loaded: Vec<_> = firsts().flat_map(|first| fetch(&streams, first, pack)).collect();
-                let places: Vec<_> = firsts().flat_map(|first| (0..pack).map(move |within| first + within)).collect();
-                let items = nested.items(job, &places, &loaded);
+                let places = offsets.iter().flat_map(|offset| (0..pack).map(|within| tile + offset.cast(I64) + within));
+                let items = items(&places.collect::<Vec<_>>());
                 offsets.iter().zip(items.chunks(pack)).for_each(|(&offset, items)| keep(offset, items));
             });
         };
-        let whole = || {
-            // A row of a matrix may start anywhere.
-            let pack = self.pack.min(nested.pack(job.step, 16));
-            let starts = streams.iter().filter(|_| pack > 1).fold(tile.like(0), |all, stream| all | stream.start);
-            k.branch((starts & (pack - 1)).eq(0), || in_packs(pack), || in_packs(1))
+        let load = |places: &[Val<'k>], pack: usize| {
+            let loaded: Vec<_> = places.iter().step_by(pack).flat_map(|&first| fetch(&streams, first, pack)).collect();
+            nested.items(job, places, &loaded)
         };
-        let partial = || {
-            k.for_unrolled(lane, lane.like(self.tile_len()), WARP, 1, |offset| {
-                let place = tile + offset.cast(I64);
-                let is_in = place.ge(elements.start) & place.lt(elements.end);
-                keep(offset, &[self.operator.make_if(is_in, || nested.item(job, place))]);
-            });
+        // Places outside the share repeat its nearest element, so that no branch parts one load from the next.
+        let clamped = |places: &[Val<'k>]| {
+            let nearest: Vec<_> = places.iter().map(|place| place.max(elements.start).min(elements.end - 1)).collect();
+            let is_in = places.iter().zip(&nearest).map(|(place, &nearest)| place.eq(nearest));
+            is_in.zip(load(&nearest, 1)).map(|(is_in, item)| self.operator.only_if(is_in, &item)).collect()
         };
-        k.branch(tile.ge(elements.start) & (tile + self.tile_len()).le(elements.end), whole, partial);
+        let nothing = |places: &[Val<'k>]| vec![self.operator.empty(); places.len()];
+        let partial =
+            || k.branch(elements.start.lt(elements.end), || in_batches(1, &clamped), || in_batches(1, &nothing));
+        // A row of a matrix may start anywhere.
+        let pack = self.pack.min(nested.pack(job.step, 16));
+        let is_aligned = (streams.iter().fold(tile.like(0), |all, stream| all | stream.start) & (pack - 1)).eq(0);
+        let is_whole = tile.ge(elements.start) & (tile + self.tile_len()).le(elements.end);
+        k.branch(is_whole & is_aligned, || in_batches(pack, &|places| load(places, pack)), partial);
     }
 
     /// Scans the runs, of which the first follows `carry`. Gives what is open at the end of the tile.

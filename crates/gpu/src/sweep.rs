@@ -1,7 +1,7 @@
 //! Visits every element once, in no particular order, with coalesced and wide loads.
 //!
 //! Blocks take tiles in turn. In a whole tile each thread takes a few packs of neighbours, and issues all their loads
-//! before it uses any. The last, partial tile goes an element at a time.
+//! before it uses any. The last, partial tile goes a pack at a time, and what is left goes singly.
 
 use warpfold_ir::ScalarType::I64;
 use warpfold_ir::graph::{Block, Load, Op, Value};
@@ -96,10 +96,15 @@ impl Sweep {
             return k.when((start + thread).lt(job.size), || single(start + thread));
         }
         let pack = |pack: usize| job.pack(body, start + (thread + threads * pack) * self.pack, self.pack);
-        k.branch(
-            (start + self.tile(job)).le(job.size),
-            || visit(&(0..self.packs).map(pack).collect::<Vec<_>>()),
-            || k.for_unrolled(start + thread, job.size, threads, 1, single),
-        );
+        let whole = || visit(&(0..self.packs).map(pack).collect::<Vec<_>>());
+        let (first, end) = (start + thread * self.pack, job.size - job.size % self.pack);
+        let is_partial = (start + self.tile(job)).gt(job.size);
+        if self.packs == 1 {
+            k.when(first.lt(end), whole);
+        } else {
+            let one_pack = |position| visit(&[job.pack(body, position, self.pack)]);
+            k.branch(is_partial, || k.for_unrolled(first, end, threads * self.pack, 1, one_pack), whole);
+        }
+        k.when(k.constant(self.pack > 1) & is_partial & (end + thread).lt(job.size), || single(end + thread));
     }
 }

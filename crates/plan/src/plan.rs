@@ -15,7 +15,7 @@ pub const FAILURE_WORDS: usize = 1 + MAX_SHOWN;
 pub const LINE_WORDS: usize = 2 + MAX_SHOWN;
 
 /// The `u32`s behind [`Argument::Counters`].
-pub const COUNTERS: usize = 2;
+pub const COUNTERS: usize = 32;
 
 #[derive(Clone, Debug, Default)]
 pub struct Plan {

@@ -108,8 +108,10 @@ fn long<'h>(task: &Task<'h>, lines: Lines<'h>, nested: Nested<'h>, pace: Pace) -
             });
         });
     })?;
-    let wanted = (kernel.resident * task.tuned("lines.waves", 16)).div_ceil(lines.count.max(1));
-    let groups = wanted.min(lines.len / task.tuned("lines.block_len", 16384)).max(1);
+    let most = lines.len / task.tuned("lines.block_len", 16384);
+    // A few blocks more than whole waves would run alone at the end.
+    let waves = (most * lines.count / kernel.resident).max(1).min(task.tuned("lines.waves", 16));
+    let groups = (kernel.resident * waves / lines.count.max(1)).min(most).max(1);
     let step = i64::from(WARP) * pace.items() as i64;
     host.assign(span, (lines.len & -(pace.pack as i64)).div_ceil(groups * i64::from(WARPS) * step) * step);
     partials.allocate(task, groups, lines.count);

@@ -12,9 +12,9 @@ use crate::{Task, Thread};
 use warpfold_ir::BinaryOp;
 use warpfold_ir::ScalarType::{Bool, I64, U32};
 use warpfold_ir::kernel::{BlockShape, Length, Scope, Special};
-use warpfold_kernel::Val;
+use warpfold_kernel::{Array, Val};
 use warpfold_lower::{Job, Lines, Partial, PartialArrays, PartialBuffers};
-use warpfold_plan::{Buffer, HostVal, Unsupported};
+use warpfold_plan::{Buffer, COUNTERS, HostVal, Unsupported};
 
 const BLOCK: u32 = 256;
 
@@ -40,20 +40,29 @@ struct Partials<'h> {
     lines: Lines<'h>,
     groups: HostVal<'h>,
     totals: PartialBuffers,
-    /// For each tile of lines that blocks take together, how many of its groups are done.
+    /// For each tile of lines that blocks take together, how many of its groups are done. If the tiles are few, the
+    /// launch's own counters serve, which need no clearing.
     done: Buffer,
+    tiles: HostVal<'h>,
 }
 
 impl<'h> Partials<'h> {
     fn declare(task: &Task<'h>, lines: Lines<'h>) -> Self {
         let host = task.host;
-        Self { lines, groups: host.declare_size(), totals: lines.declare_partials(host), done: host.declare(U32) }
+        Self {
+            lines,
+            groups: host.declare_size(),
+            totals: lines.declare_partials(host),
+            done: host.declare(U32),
+            tiles: host.declare_size(),
+        }
     }
 
     fn allocate(&self, task: &Task<'h>, groups: HostVal<'h>, tiles: HostVal<'h>) {
         task.host.assign(self.groups, groups);
         self.totals.allocate(task.host, groups.le(1).select(0, groups * self.lines.count));
-        task.host.allocate_zeros(self.done, groups.le(1).select(0, tiles));
+        task.host.assign(self.tiles, tiles);
+        task.host.allocate_zeros(self.done, groups.le(1).select(0, tiles.le(COUNTERS as i64).select(0, tiles)));
     }
 
     fn place<'k>(&self, job: &Job<'h, 'k>, line: Val<'k>, group: Val<'k>) -> (PartialArrays<'k>, Val<'k>) {
@@ -83,7 +92,16 @@ impl<'h> Partials<'h> {
             k.barrier(Scope::Block);
             k.when(Thread::new(k).id.eq(0), || {
                 k.fence(Scope::Grid);
-                flag.store(0, job.buffer(self.done).atomic_combine(BinaryOp::Add, tile, 1).cast(I64).eq(groups - 1));
+                let count = |done: Array<'k>| {
+                    let is_last = done.atomic_combine(BinaryOp::Add, tile, 1).cast(I64).eq(groups - 1);
+                    k.when(is_last, || done.store_relaxed(tile, 0));
+                    flag.store(0, is_last);
+                };
+                k.branch(
+                    job.scalar(self.tiles).le(COUNTERS),
+                    || count(job.counters()),
+                    || count(job.buffer(self.done)),
+                );
                 k.fence(Scope::Grid);
             });
             k.barrier(Scope::Block);

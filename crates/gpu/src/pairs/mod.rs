@@ -96,8 +96,16 @@ impl<'t, 'h> Version<'t, 'h> {
             Side::Fixed(((tile_bytes / item_bytes.fixed).min(MAX_TILE) / unit).max(1) * unit)
         };
         let unroll = tuning.count("pairs.unroll", (copies / (elements * items)).min(2)).min(32) as u32;
-        let tiling =
-            Tiling { elements, items, group: unit, unroll, tile, width, keeps_neighbours: pairs.has_windows() };
+        let tiling = Tiling {
+            elements,
+            items,
+            group: unit,
+            unroll,
+            tile,
+            width,
+            keeps_neighbours: pairs.has_windows(),
+            has_contests: tuning.get("pairs.contests", 1) != 0,
+        };
         let mut version =
             Self { task, pairs, name, threads, tiling, suits: pairs.suits(host, tuning, elements * threads) };
         version.suits = version.suits & version.shared_bytes().le(limits.shared_bytes_per_block as i64 * 3 / 4);

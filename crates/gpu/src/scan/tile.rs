@@ -1,4 +1,4 @@
-//! A scan's tile in shared memory, and the passes over it. A whole tile moves packs; the last one goes singly.
+//! A scan's tile in shared memory, and the passes over it. They move packs, but for the last few elements.
 
 use super::side::Side;
 use super::staging::Staging;
@@ -9,6 +9,9 @@ use warpfold_ir::graph::{Block, Value};
 use warpfold_ir::kernel::{Access, Length, WARP};
 use warpfold_kernel::{Array, Val};
 use warpfold_lower::{Element, Job, Partial, Traits};
+
+/// The elements that a thread has in flight in a partial tile, for which the whole launch waits.
+const PARTIAL_ITEMS: usize = 12;
 
 #[derive(Clone, Copy)]
 pub(super) struct Layout {
@@ -86,7 +89,7 @@ impl<'j, 'h, 'k> Tile<'j, 'h, 'k> {
         pack: usize,
         visit: impl Fn(Val<'k>, Val<'k>, usize),
     ) {
-        let (k, run) = (self.job.k, self.layout.run);
+        let (k, run, visit) = (self.job.k, self.layout.run, &visit);
         let most = copies(Traits::with_combiners(self.job.nest, block), 64);
         let pack = pack.min(self.layout.pack).min(most);
         let whole = || {
@@ -97,8 +100,12 @@ impl<'j, 'h, 'k> Tile<'j, 'h, 'k> {
             });
         };
         let partial = || {
-            let end = (first(1) + run * spread).min(self.len);
-            k.for_unrolled(first(1), end, spread, 1, |offset| visit(offset, self.start + offset.cast(I64), 1));
+            let at = |count| move |offset: Val<'k>| visit(offset, self.start + offset.cast(I64), count);
+            let (first, last, step) = (first(pack), self.len - self.len % pack, pack * spread);
+            let unroll = if spread > 1 { (most.min(PARTIAL_ITEMS) / pack).max(1) as u32 } else { 1 };
+            k.for_unrolled(first, (first + run * spread).min(last), step, unroll, at(pack));
+            let has_rest = k.constant(pack > 1) & (last - first).lt(run * spread) & ((last - first) % step).eq(0);
+            k.when(has_rest, || k.for_unrolled(last, self.len, 1, 1, at(1)));
         };
         k.branch(self.len.eq(self.layout.elements()), whole, partial);
     }

@@ -6,6 +6,7 @@
 use super::atomic;
 use crate::sweep::copies;
 use crate::{Task, Thread};
+use warpfold_ir::Scalar;
 use warpfold_ir::ScalarType::{I64, U32};
 use warpfold_ir::graph::{Nest, Op, Scatter};
 use warpfold_ir::kernel::{ALIGNMENT, BlockShape, Length, Scope, Special, WARP};
@@ -17,6 +18,9 @@ use warpfold_plan::{HostVal, Step, Unsupported};
 const MIN_TURNED: usize = 4;
 const TURNED_BATCH: usize = 8;
 const SHARED_COPIES: usize = 4;
+/// Where rows are known to divide a warp, a thread visits so many columns of one row, and so finds its bin only once.
+/// The threads of as many rows swap their slots between visits.
+const VISITS: usize = 4;
 
 /// The tables of a nest that only scatters.
 pub(crate) struct Tables<'h> {
@@ -120,31 +124,43 @@ impl<'k> Open<'_, '_, 'k> {
     /// For the whole block: makes the updates of `count` rows from `first`. `count` is a `u32`.
     pub fn add(&self, first: Val<'k>, count: Val<'k>) {
         let (k, nest, threads) = (self.job.k, self.tables.nest(), self.tables.threads);
-        let (abreast, own) = (self.width.like(threads) / self.width, self.thread / self.width);
-        let column = self.first_column + (self.thread % self.width).cast(I64);
-        let index = |row: Val<'k>| [first + row, column][..nest.index.len()].to_vec();
+        let is_shared_out = |width: Scalar| nest.index.len() == 2 && [4, 8, 16, 32].contains(&width.int());
+        let visits = if self.width.as_constant().is_some_and(is_shared_out) { VISITS } else { 1 };
+        let lanes = self.width / visits;
+        let (abreast, own) = (lanes.like(threads) / lanes, self.thread / lanes);
+        let column = |visit: usize| (self.thread + lanes * visit) % self.width;
+        let index = |row: Val<'k>, visit| {
+            [first + row, self.first_column + column(visit).cast(I64)][..nest.index.len()].to_vec()
+        };
         let updates = Updates::new(self.job, nest);
-        let at = |row: Val<'k>| updates.at(&index(row));
         let fields: usize = nest.scatters.iter().map(|scatter| scatter.values.len()).sum();
         let loads = if nest.index.len() == 1 { 4 } else { 16 };
-        let batch = copies(Traits::of(nest, &nest.body), (loads / fields).max(1));
+        let batch = (copies(Traits::of(nest, &nest.body), (loads / fields).max(1)) / visits).max(1);
         let whole = if batch > 1 { count / (abreast * batch) * (abreast * batch) } else { count.like(0) };
         let turned: Vec<_> = self.tables.tables.iter().map(|table| self.room_to_turn(table)).collect();
+        let take = |rows: Vec<Val<'k>>, exists: Val<'k>| {
+            let at = |visit| rows.iter().map(|&row| updates.at(&index(row, visit))).collect::<Vec<_>>();
+            for (visit, rows) in (0..visits).map(at).collect::<Vec<_>>().iter().enumerate() {
+                let place = if visit == 0 { self.thread } else { self.thread - column(0) + column(visit) };
+                k.when(k.constant(visits > 1), || k.barrier(Scope::Warp));
+                rows.iter().for_each(|updates| self.apply(updates, exists, place, &turned));
+            }
+        };
         // Only a matrix leaves threads idle, and only the fields of a vector need barriers.
         k.when(own.lt(abreast) | k.constant(nest.index.len() == 1), || {
             k.when(whole.ne(0), || {
                 k.for_unrolled(0, whole, abreast * batch, 1, |row| {
                     let rows = (0..batch).map(|number| (row + own).cast(I64) + abreast.cast(I64) * number);
-                    rows.map(at).collect::<Vec<_>>().iter().for_each(|updates| self.apply(updates, &turned));
+                    take(rows.collect(), k.constant(true));
                 })
             });
             k.for_unrolled(whole, count, abreast, 1, |row| {
-                let mut last = at((row + own).min(count - 1).cast(I64));
-                last.iter_mut().for_each(|update| update.wanted = update.wanted & (row + own).lt(count));
-                self.apply(&last, &turned);
+                take(vec![(row + own).min(count - 1).cast(I64)], (row + own).lt(count))
             });
-            updates.report(|visit| {
-                k.for_unrolled(own.min(count - 1), count, abreast, 1, |row| visit(&index(row.cast(I64))))
+            updates.report(|report| {
+                k.for_unrolled(own.min(count - 1), count, abreast, 1, |row| {
+                    (0..visits).for_each(|visit| report(&index(row.cast(I64), visit)))
+                })
             });
         });
     }
@@ -161,17 +177,19 @@ impl<'k> Open<'_, '_, 'k> {
         (table.fields.len() > 1).then(|| [shared(U32, self.tables.threads), values()])
     }
 
-    fn apply(&self, updates: &[Update<'k>], turned: &[Option<[Array<'k>; 2]>]) {
+    /// `place` is the slot that this thread has to itself in each bin.
+    fn apply(&self, updates: &[Update<'k>], exists: Val<'k>, place: Val<'k>, turned: &[Option<[Array<'k>; 2]>]) {
         let (k, thread, threads) = (self.job.k, self.thread, self.tables.threads);
         for ((table, &array), turned) in self.tables.tables.iter().zip(&self.arrays).zip(turned) {
             let Update { wanted, position, values } = &updates[table.scatter];
+            let wanted = *wanted & exists;
             let (op, value) = (table.form.op, |field: usize| values[field].cast(array.element()));
             let slot = |bin: Val<'k>| {
-                bin.cast(U32) * table.slots + if table.slots < threads { thread % table.slots } else { thread }
+                bin.cast(U32) * table.slots + if table.slots < threads { thread % table.slots } else { place }
             };
             let add = |bin, value| array.store(slot(bin), array.load(slot(bin)).with(op, value));
             let Some([bins, fields]) = *turned else {
-                k.when(*wanted, || match table.slots < threads {
+                k.when(wanted, || match table.slots < threads {
                     true => atomic::combine(op, array, slot(*position), value(table.fields[0])),
                     false => add(*position, value(table.fields[0])),
                 });
@@ -211,8 +229,8 @@ impl<'k> Open<'_, '_, 'k> {
             k.for_unrolled(self.thread, bins * width, self.tables.threads, 1, |number| {
                 let (bin, column) = (number / width, number % width);
                 let total = k.variables(&[k.constant(identity)]);
-                k.for_unrolled(column, width.like(table.slots) / width * width, width, 1, |slot| {
-                    total.set(&[total.get()[0].with(op, array.load(bin * table.slots + slot))]);
+                k.for_unrolled(0, width.like(table.slots) / width, 1, 4, |copy| {
+                    total.set(&[total.get()[0].with(op, array.load(bin * table.slots + copy * width + column))]);
                 });
                 let (total, bits) = (total.get()[0], |value: Val<'k>| value.bitcast(value.ty().unsigned()));
                 // A column that the destination lacks was never wanted, and so still holds the identity.

@@ -23,7 +23,7 @@ pub(super) fn schedule(scattering: &Scattering, fields: &[PrivateField]) -> Resu
     let kernel = task.kernel("scatter_atomic", task.blocks("scatter.block", 256), |job| {
         let (k, thread, destinations) = (job.k, Thread::new(job.k), job.destinations(scatter));
         let (tally, owners) = (
-            Tally::cleared(job, fields, len, task.tuning.get("scatter.spins", 0) != 0),
+            Tally::cleared(job, fields, len, task.tuning.get("scatter.spins", 0)),
             k.shared(I64, Length::Fixed(slots)),
         );
         k.for_unrolled(thread.id, thread.id.like(slots), thread.block_size, 1, |slot| owners.store(slot, UNOWNED));

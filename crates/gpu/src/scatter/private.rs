@@ -116,7 +116,7 @@ impl<'j, 'h, 'k> Shared<'j, 'h, 'k> {
         let (k, slots) = (job.k, job.scalar(table.bins * copies));
         let arrays: Vec<_> =
             table.fields.iter().map(|&field| (field, k.shared_sized_by(field.identity.ty(), slots))).collect();
-        k.for_unrolled(thread.id, slots.cast(U32), thread.block_size, 1, |slot| {
+        k.for_unrolled(thread.id, slots.cast(U32), thread.block_size, 4, |slot| {
             arrays.iter().for_each(|(field, array)| array.store(slot, k.constant(field.identity)));
         });
         Self { job, thread, table, arrays, copies: job.scalar(copies).cast(U32) }
@@ -141,7 +141,7 @@ impl<'j, 'h, 'k> Shared<'j, 'h, 'k> {
             for (&(field, array), destination) in self.arrays.iter().zip(job.destinations(self.table.scatter)) {
                 let total = k.variables(&[k.constant(field.identity)]);
                 // Each lane starts at a different copy, and so in a different bank.
-                k.for_unrolled(0, copies, 1, 1, |copy| {
+                k.for_unrolled(0, copies, 1, 8, |copy| {
                     total.set(&[
                         total.get()[0].with(field.op, array.load(bin * copies + ((copy + bin) & (copies - 1))))
                     ]);

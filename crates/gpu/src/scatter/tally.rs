@@ -30,7 +30,7 @@ struct Column<'k> {
     empty: Val<'k>,
     /// Without an atomic: the slot and the total that this thread keeps.
     kept: Option<Variables<'k>>,
-    spins: bool,
+    spins: i64,
 }
 
 fn widened(field: PrivateField) -> PrivateField {
@@ -51,13 +51,15 @@ impl<'k> Tally<'k> {
     }
 
     /// For the whole block, which may use it after a barrier.
-    pub fn cleared(job: &Job<'_, 'k>, fields: &[PrivateField], len: HostVal, spins: bool) -> Self {
+    pub fn cleared(job: &Job<'_, 'k>, fields: &[PrivateField], len: HostVal, spins: i64) -> Self {
         let (k, with_spares) = (job.k, job.scalar(len + i64::from(WARP)));
         let column = |field: PrivateField| {
             let ty = field.identity.ty();
             let has_atomic = ty.size() == 4 && ty.is_integer() && atomic::is_native(field.op, ty);
-            let kept = (!has_atomic).then(|| k.variables(&[k.constant(NO_SLOT), k.constant(field.identity)]));
-            let empty = k.constant(field.identity).bitcast(if has_atomic { ty } else { ty.unsigned() });
+            let kept = (!has_atomic)
+                .then(|| k.variables(&[k.constant(NO_SLOT), k.constant(field.identity), k.constant(0u32)]));
+            let empty =
+                k.constant(field.identity).bitcast(if has_atomic || spins & 1 == 1 { ty } else { ty.unsigned() });
             Column { field, array: k.shared_sized_by(empty.ty(), with_spares), empty, kept, spins }
         };
         let tally = Self {
@@ -93,12 +95,12 @@ impl<'k> Tally<'k> {
 
     /// For the whole block: merges each slot into its `position` in `destinations`, and leaves it empty.
     pub fn drain(&self, destinations: &[Array<'k>], position: impl Fn(Val<'k>) -> Val<'k>) {
-        self.columns.iter().for_each(|column| column.keep(self.k.constant(NO_SLOT), column.empty.bitcast(column.ty())));
+        self.columns.iter().for_each(Column::release);
         self.k.barrier(Scope::Block);
         self.each_slot(self.len, |slot| {
             for (column, &destination) in self.columns.iter().zip(destinations) {
                 let total = column.array.load(slot);
-                self.k.when(total.ne(column.empty), || {
+                self.k.when(bits(total).ne(bits(column.empty)), || {
                     column.array.store(slot, column.empty);
                     let total = total.bitcast(column.ty()).cast(destination.element());
                     atomic::combine(column.field.op, destination, position(slot), total);
@@ -120,33 +122,58 @@ impl<'k> Column<'k> {
 
     fn add(&self, kept: &Variables<'k>, slot: Val<'k>, value: Val<'k>) {
         let (k, op) = (slot.builder(), self.field.op);
+        let [held, total, hits] = kept.get()[..] else { unreachable!("there are three") };
         let try_once = || {
             let old = self.array.load_relaxed(slot);
-            k.when(self.array.compare_exchange(slot, old, self.combined(old, value)).ne(old), || {
-                self.keep(slot, value)
+            k.when(bits(self.array.compare_exchange(slot, old, self.combined(old, value))).ne(bits(old)), || {
+                let stays = hits.ne(0) & k.constant(self.spins & 2 == 2);
+                self.insist(stays.select(slot, held), stays.select(value, total));
+                kept.set(&[stays.select(held, slot), stays.select(total, value), hits / 2]);
             });
         };
-        k.branch(kept.get()[0].eq(slot), || kept.set(&[slot, kept.get()[1].with(op, value)]), try_once);
+        k.branch(held.eq(slot), || kept.set(&[held, total.with(op, value), hits + 1]), try_once);
     }
 
-    /// Gives up what the thread keeps, for this.
-    fn keep(&self, slot: Val<'k>, value: Val<'k>) {
-        let (k, Some(kept)) = (slot.builder(), &self.kept) else { return };
-        let [old_slot, total] = kept.get()[..] else { unreachable!("there are two") };
+    /// Gives up what the thread keeps.
+    fn release(&self) {
+        let (k, Some(kept)) = (self.empty.builder(), &self.kept) else { return };
+        self.insist(kept.get()[0], kept.get()[1]);
+        kept.set(&[k.constant(NO_SLOT), k.constant(self.field.identity), k.constant(0u32)]);
+    }
+
+    /// Adds `value` to a slot, however many others want it. That of `NO_SLOT` is the identity.
+    fn insist(&self, slot: Val<'k>, value: Val<'k>) {
+        let k = slot.builder();
+        if self.spins & 1 == 1 {
+            return k.when(slot.ne(NO_SLOT), || atomic::combine(self.field.op, self.array, slot, value));
+        }
+        let rest = k.variables(&[value.bitcast(self.array.element())]);
+        if self.spins & 4 == 4 {
+            // A thread takes what the slot holds, or leaves its own total there. Rivals pair off, so they halve.
+            let state = k.variables(&[Thread::new(k).lane * 2]);
+            return k.while_loop(
+                || rest.get()[0].ne(self.empty),
+                || {
+                    let (coins, own) = (state.get()[0], rest.get()[0]);
+                    let leaves = (coins & 1).ne(0);
+                    let found = self.array.exchange(slot, leaves.select(own, self.empty));
+                    rest.set(&[leaves.select(found, self.combined(found, own.bitcast(self.ty())))]);
+                    state.set(&[(coins >> 1 | (!coins & 1) << 5) | found.eq(self.empty).cast(U32)]);
+                },
+            );
+        }
         // The thread takes what the slot holds, and puts back more. If that displaces another thread's total, it goes
         // on with that one. So rivals merge their totals, and no work is lost.
-        if self.spins {
-            k.when(old_slot.ne(NO_SLOT), || atomic::swap_in(self.array, old_slot, |old| self.combined(old, total)));
-            return kept.set(&[slot, value]);
-        }
-        let rest = k.variables(&[total.bitcast(self.array.element())]);
         k.while_loop(
             || rest.get()[0].ne(self.empty),
             || {
-                let more = self.combined(self.array.exchange(old_slot, self.empty), rest.get()[0].bitcast(self.ty()));
-                rest.set(&[self.array.exchange(old_slot, more)]);
+                let more = self.combined(self.array.exchange(slot, self.empty), rest.get()[0].bitcast(self.ty()));
+                rest.set(&[self.array.exchange(slot, more)]);
             },
         );
-        kept.set(&[slot, value]);
     }
+}
+
+fn bits(value: Val) -> Val {
+    value.bitcast(value.ty().unsigned())
 }

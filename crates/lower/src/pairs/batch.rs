@@ -1,6 +1,7 @@
 //! Takes a lane's elements through a few staged items. Each operation is lowered for all those pairs before the next,
 //! so that their chains of arithmetic overlap and a staged value dies soon after it is read.
 
+use super::contest::Contest;
 use super::reduction::Work;
 use super::row::{Carry, Row};
 use super::stage::{Sheet, Stage, Tile};
@@ -43,6 +44,7 @@ impl<'s, 'a, 'h, 'k> Batch<'s, 'a, 'h, 'k> {
         stage: &'s Stage<'a, 'h, 'k>,
         held: &'s [Held<'k>],
         (tile, first, count): (Tile<'k>, Val<'k>, usize),
+        contest: Option<Contest>,
         states: &mut [Vec<Val<'k>>],
     ) {
         let (job, reduction) = (stage.job, stage.reduction);
@@ -71,6 +73,16 @@ impl<'s, 'a, 'h, 'k> Batch<'s, 'a, 'h, 'k> {
         }
         let reads = reduction.tally.reads();
         batch.fetch(&reads);
+        if let Some(contest) = contest {
+            for (element, state) in states.iter_mut().enumerate() {
+                let candidate = |item: usize| {
+                    batch.enter(item * held.len() + element, &reads);
+                    job.get(contest.candidate)
+                };
+                *state = contest.add(state, &(0..count).map(candidate).collect::<Vec<_>>(), places[0]);
+            }
+            return;
+        }
         for pair in 0..batch.pairs.len() {
             batch.enter(pair, &reads);
             let state = &mut states[pair % held.len()];

@@ -9,6 +9,7 @@
 //! the element's part is computed once: into registers if the kernel is built for one width, or else staged.
 
 mod batch;
+mod contest;
 mod reduction;
 mod row;
 mod stage;

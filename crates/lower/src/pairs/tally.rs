@@ -3,6 +3,7 @@
 //! A product that feeds a sum of floats is a fused multiply-add. The position of the best item needs one comparison and
 //! no 64-bit value if the items come last first: each that is no worse takes over, which a NaN never does.
 
+use super::contest::Contest;
 use crate::{Job, Operator, Partial};
 use rustc_hash::FxHashMap;
 use warpfold_ir::ScalarType::{I32, I64};
@@ -57,6 +58,14 @@ impl Tally {
     /// Whether it must be given the items last first.
     pub fn runs_backwards(&self) -> bool {
         self.terms.iter().flatten().any(|term| matches!(term, Term::Place { .. }))
+    }
+
+    /// The form for batches, if the fold is nothing but the position of the best float.
+    pub fn contest(&self) -> Option<Contest> {
+        let terms = self.terms.as_ref().filter(|terms| terms.len() == 2)?;
+        let position = terms.iter().position(|term| matches!(term, Term::Place { .. }))?;
+        let Term::Best { candidate, is_least, worst } = terms[1 - position] else { return None };
+        worst.ty().is_float().then_some(Contest { position, value: 1 - position, candidate, is_least })
     }
 
     pub fn cost(&self) -> usize {

@@ -4,7 +4,8 @@
 //! So every lane always works on real pairs: no operator sees padding, and no error is invented.
 
 use super::Pairs;
-use super::batch::{Batch, Held, Scope, sizes};
+use super::batch::{Batch, Held, PACK, Scope, sizes};
+use super::contest::Contest;
 use super::row::Row;
 use super::stage::{Gang, Stage, Tile};
 use crate::{Element, Job, Partial, PartialBuffers, Side, Style};
@@ -30,6 +31,8 @@ pub struct Tiling<'h> {
     pub width: Option<usize>,
     /// Whether a lane's elements are neighbours, rather than those of neighbouring lanes.
     pub keeps_neighbours: bool,
+    /// Whether `min` and `max` of floats are one instruction, so that `argmin` should use them.
+    pub has_contests: bool,
 }
 
 /// The items, cut into `count` shares of `span`. If there are several, each has its own totals, for a second kernel.
@@ -223,11 +226,18 @@ fn reduce<'k>(
         let mut from = tile.count.like(0);
         for size in sizes(tiling.items) {
             let (to, unrolls) = (tile.count / size * size, size == tiling.items && stage.rows.is_empty());
+            let contest = reduction.tally.contest().filter(|_| tiling.has_contests && size == PACK);
+            let open =
+                |contest: Contest| states.iter().map(|own| k.variables(&contest.open(&own.get(), size))).collect();
+            let running: Vec<_> = contest.map_or_else(|| states.clone(), open);
             k.for_unrolled(from, to, size, if unrolls { tiling.unroll } else { 1 }, |slot| {
-                let mut next: Vec<_> = states.iter().map(Variables::get).collect();
-                Batch::run(stage, held, (tile, slot, size), &mut next);
-                states.iter().zip(next).for_each(|(state, next)| state.set(&next));
+                let mut next: Vec<_> = running.iter().map(Variables::get).collect();
+                Batch::run(stage, held, (tile, slot, size), contest, &mut next);
+                running.iter().zip(next).for_each(|(state, next)| state.set(&next));
             });
+            if let Some(contest) = contest {
+                states.iter().zip(running).for_each(|(state, running)| state.set(&contest.settle(&running.get())));
+            }
             from = to;
         }
     });

@@ -26,7 +26,7 @@ pub(crate) struct Pace {
 impl Pace {
     pub fn new(style: Style, tuning: &Tuning) -> Self {
         let leap = tuning.count("loop.leap", if style == Style::Gpu { 16 } else { 1 }).min(64);
-        Self { leap, run_up: tuning.count("loop.run_up", 2 * leap).min(1 << 20) }
+        Self { leap, run_up: tuning.count("loop.run_up", leap).min(1 << 20) }
     }
 }
 
