@@ -31,6 +31,9 @@ struct Options {
     /// Keep compiled kernels here, so that a second run's `compile_ms` is the time to load them
     #[arg(long)]
     cache: Option<PathBuf>,
+    /// Write each kernel's source into this folder
+    #[arg(long, value_name = "DIR")]
+    dump_source: Option<PathBuf>,
     /// Override tuning parameters, as NAME=VALUE,NAME=VALUE; repeat it to compare several settings
     #[arg(long)]
     tuning: Vec<String>,
@@ -52,6 +55,7 @@ impl Options {
     fn config(&self, tuning: &str) -> Result<Config, String> {
         let config = Config::new(self.device);
         let config = if let Some(folder) = &self.cache { config.cache(folder) } else { config.no_cache() };
+        let config = self.dump_source.iter().fold(config, Config::dump_source);
         tuning.split_terminator(',').try_fold(config, |config, setting| {
             let parsed = setting.split_once('=').and_then(|(name, value)| Some((name, value.parse().ok()?)));
             let (name, value) = parsed.ok_or_else(|| format!("`{setting}` is not NAME=INTEGER"))?;

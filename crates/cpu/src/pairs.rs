@@ -77,7 +77,6 @@ fn in_tiles<'h>(
         tile,
         width: None,
         keeps_neighbours: false,
-        has_contests: false,
     };
     let pieces = cells.count * shares.count;
     let each = pairs_each.div_ceil(chunk.min(pairs.line_len(host)) * shares.span).max(pieces.div_ceil(MAX_TICKETS));

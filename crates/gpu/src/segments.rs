@@ -46,7 +46,9 @@ pub(crate) fn schedule<'h>(task: &Task<'h>, segments: &Segments<'h>) -> Result<(
         });
     })?;
     let least = task.tuning.count("segments.share", 2 * run * WARP as usize) as i64;
-    let most = kernel.resident * task.tuned("segments.waves", 3) * i64::from(WARPS);
+    let warps = kernel.resident * i64::from(WARPS);
+    // Further waves even out the warps, but each share starts with a search.
+    let most = warps * (segments.path / (warps * least * 2)).max(1).min(task.tuned("segments.waves", 3));
     task.host.assign(shares, segments.path.div_ceil(least).min(most));
     segments.allocate(task.host, shares);
     kernel.launch(shares.div_ceil(i64::from(WARPS)));

@@ -1,7 +1,8 @@
 //! Computes several of a scatter's updates at once, with no branch between them.
 
 use crate::{Element, Job, Update};
-use warpfold_ir::graph::{Nest, Op, Scatter};
+use rustc_hash::FxHashSet;
+use warpfold_ir::graph::{Nest, Op, Scatter, Value};
 use warpfold_kernel::{Val, Variables};
 
 /// Whether `scatter` sends each value of a matrix to the column that it came from, so that columns never collide.
@@ -33,21 +34,54 @@ impl<'j, 'h, 'k> Updates<'j, 'h, 'k> {
     /// Each scatter's update at `index`. If it [`keeps_columns`], its position is that of the row.
     pub fn at(&self, index: &[Val<'k>]) -> Vec<Update<'k>> {
         self.enter(index);
-        self.lower(|_| false)
+        self.lower(|_| false, |_| true)
+    }
+
+    /// Whether it is straight code over a matrix, and only the row decides where each update goes, and if it does.
+    pub fn has_row_bins(&self) -> bool {
+        let varying = self.of_column();
+        let suits = |scatter: &Scatter| {
+            let mut decisive = scatter.index.iter().rev().skip(1).chain([&scatter.token]);
+            keeps_columns(self.nest, scatter) && !decisive.any(|value| varying.contains(value))
+        };
+        self.has_failed.is_some() && self.nest.scatters.iter().all(suits)
+    }
+
+    /// Each scatter's values at `index`. The checks that only the row decides are left to [`Updates::at`].
+    pub fn values_at(&self, index: &[Val<'k>]) -> Vec<Vec<Val<'k>>> {
+        self.enter(index);
+        let varying = self.of_column();
+        self.lower(|_| false, |check| varying.contains(&check)).into_iter().map(|update| update.values).collect()
+    }
+
+    /// The values that depend on the second index.
+    fn of_column(&self) -> FxHashSet<Value> {
+        let mut varying: FxHashSet<_> = self.nest.index.iter().copied().skip(1).collect();
+        for op in &self.nest.body.ops {
+            // What a check would report does not decide it.
+            let operands =
+                if let Op::Check { token, holds, .. } = op { vec![*token, *holds] } else { op.free_values() };
+            if operands.iter().any(|value| varying.contains(value)) {
+                varying.extend(op.results());
+            }
+        }
+        varying
     }
 
     /// The same for an element of the step's own nest.
     pub fn of(&self, element: &Element<'k>) -> Vec<Update<'k>> {
         self.job.run_ops(self.nest.body.token, [], element);
-        self.lower(|op| element.given.iter().any(|given| op.results() == [given.0]))
+        self.lower(|op| element.given.iter().any(|given| op.results() == [given.0]), |_| true)
     }
 
-    fn lower(&self, is_given: impl Fn(&Op) -> bool) -> Vec<Update<'k>> {
+    fn lower(&self, is_given: impl Fn(&Op) -> bool, is_noted: impl Fn(Value) -> bool) -> Vec<Update<'k>> {
         let Self { job, nest, .. } = *self;
         for op in nest.body.ops.iter().filter(|op| !is_given(op)) {
             match (op, &self.has_failed) {
                 (Op::Check { result, token, holds, .. }, Some(has_failed)) => {
-                    has_failed.set(&[has_failed.get()[0] | job.get(*token) & !job.get(*holds)]);
+                    if is_noted(*result) {
+                        has_failed.set(&[has_failed.get()[0] | job.get(*token) & !job.get(*holds)]);
+                    }
                     job.bind(&[*result], &[job.get(*token) & job.get(*holds)]);
                 }
                 _ => job.op(op),

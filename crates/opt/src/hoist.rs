@@ -2,13 +2,15 @@
 //!
 //! An operation that holds a nest's or a counted loop's token gets a guard instead, which is true only if that has
 //! something to visit, so no error is invented. One that holds a branch's token stays in the branch, unless it is a
-//! nest that cannot go wrong.
+//! nest that cannot go wrong. A blank array that a loop scatters into stays too, or each step would have to copy it.
 
+use rustc_hash::FxHashSet;
 use warpfold_ir::graph::{Flow, Graph, Op, Part, Repeat, Types, Value};
 use warpfold_ir::{BinaryOp, CompareOp, ScalarOp, ScalarType};
 
 pub(crate) fn run(graph: &mut Graph) {
-    let mut hoister = Hoister { levels: vec![0; graph.types.count()], types: &mut graph.types, frames: Vec::new() };
+    let mut hoister =
+        Hoister { levels: vec![0; graph.types.count()], types: &mut graph.types, frames: Vec::new(), nests: 0 };
     hoister.list(&mut graph.body.ops, graph.body.token, Exit::None);
 }
 
@@ -32,12 +34,18 @@ struct Hoister<'a> {
     /// For each value, the frame that defines it.
     levels: Vec<usize>,
     frames: Vec<Frame>,
+    /// How many of the frames belong to nests.
+    nests: usize,
 }
 
 impl Hoister<'_> {
     fn list(&mut self, ops: &mut Vec<Op>, token: Value, exit: Exit) {
         self.frames.push(Frame { ops: Vec::new(), token, exit });
+        let nests = ops.iter().filter_map(|op| if let Op::Nest(nest) = op { Some(nest) } else { None });
+        let updated: FxHashSet<_> = nests.flat_map(|nest| nest.destinations()).collect();
         for mut op in std::mem::take(ops) {
+            let is_nest = usize::from(matches!(op, Op::Nest(_)));
+            self.nests += is_nest;
             let (exit, guarded) = self.exit(&op);
             let mut last_bound = token;
             op.parts_mut(&mut |part| match part {
@@ -47,7 +55,9 @@ impl Hoister<'_> {
                 }
                 Part::Use(_) | Part::Open | Part::Close | Part::Define(_) => {}
             });
-            self.place(op);
+            self.nests -= is_nest;
+            let stays = self.nests == 0 && is_blank(&op) && op.results().iter().any(|array| updated.contains(array));
+            self.place(op, stays);
         }
         *ops = self.frames.pop().expect("it was pushed above").ops;
     }
@@ -90,13 +100,13 @@ impl Hoister<'_> {
     fn add(&mut self, ty: ScalarType, op: impl FnOnce(Value) -> Op) -> Value {
         let result = self.types.scalar(ty);
         self.levels.push(0);
-        self.place(op(result));
+        self.place(op(result), false);
         result
     }
 
-    fn place(&mut self, mut op: Op) {
+    fn place(&mut self, mut op: Op, stays: bool) {
         let top = self.frames.len() - 1;
-        let mut level = if op.prints() || op.has_effects() { top } else { self.loosen(&mut op) };
+        let mut level = if stays || op.prints() || op.has_effects() { top } else { self.loosen(&mut op) };
         if self.frames[level + 1..].iter().all(|frame| matches!(frame.exit, Exit::Branch(_))) {
             // Nothing repeats between here and there, so moving would only compute it when it is not wanted.
             level = top;
@@ -131,4 +141,9 @@ fn is_harmless_nest(op: &Op) -> bool {
         Op::Nest(other) => !std::ptr::eq(nest, other),
         Op::Const { .. } | Op::ConstArray { .. } | Op::Scalar { .. } => false,
     })
+}
+
+/// Whether `op` is a map that computes nothing, as `fill` is.
+fn is_blank(op: &Op) -> bool {
+    matches!(op, Op::Nest(nest) if nest.is_map() && nest.body.ops.is_empty())
 }

@@ -18,6 +18,8 @@ use warpfold_plan::{Argument, Buffer, Effort, Instr, Register, Slot};
 
 /// So many elements take a GPU longer than the host takes to submit a step of a loop.
 const LONG_LAUNCH: usize = 1 << 24;
+/// A kernel that loops keeps pace with the host, so in a loop of fewer steps a batch would only delay it.
+const FIRST_STEPS: u64 = 16;
 
 impl Loaded {
     pub fn run(&self, arguments: Vec<Datum<Array>>, trail: Option<&mut Trail>) -> Result<Vec<Datum<Array>>, Error> {
@@ -255,6 +257,7 @@ impl Call<'_> {
         let Effort { size, loops, .. } = plan.efforts[kernel];
         let ticks = 2 + (self.size(size) >> 18) as u64 + if loops { 1000 } else { 0 };
         self.course.has_long_launch |= self.size(size) >= if loops { LONG_LAUNCH / 16 } else { LONG_LAUNCH };
+        self.course.has_long_launch |= loops && self.course.taken < FIRST_STEPS;
         if self.trail.is_some() || device.profiler.is_timing() {
             self.watch((kernel, compiled), arguments, [grid, block]);
         }

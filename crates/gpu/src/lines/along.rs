@@ -68,10 +68,17 @@ fn long<'h>(task: &Task<'h>, lines: Lines<'h>, nested: Nested<'h>, pace: Pace) -
             let (streams, spare) = (nested.streams(job), pace.pack as i64 - 1);
             let first = streams.first().map_or(len.like(0), |stream| -stream.start & spare).min(len);
             let last = len - ((len - first) & spare);
-            let start = (first + (group * WARPS + thread.warp.cast(I64)) * span).min(last);
+            let warp = group * WARPS + thread.warp.cast(I64);
             let team = Team { operator: &operator, size: thread.lane.like(WARP), lane: thread.lane, pace };
             let items = |places: &[_], loaded: &[_]| nested.items(job, places, loaded);
-            let of_warp = team.fold(start..(start + span).min(last), line.is_live, &streams, items);
+            let of_warp = if pace.commutes {
+                // The memory is fastest if all warps move through a line together.
+                let start = first + warp * (pace.items() * WARP as usize);
+                team.fold_turns(start..last, groups * WARPS, line.is_live, &streams, items)
+            } else {
+                let start = (first + warp * span).min(last);
+                team.fold(start..(start + span).min(last), line.is_live, &streams, items)
+            };
             let fold_warps = |of_warp| {
                 k.when(thread.lane.eq(0), || of_warps.store(thread.warp, &of_warp));
                 k.barrier(Scope::Block);
@@ -109,8 +116,10 @@ fn long<'h>(task: &Task<'h>, lines: Lines<'h>, nested: Nested<'h>, pace: Pace) -
         });
     })?;
     let most = lines.len / task.tuned("lines.block_len", 16384);
-    // A few blocks more than whole waves would run alone at the end.
-    let waves = (most * lines.count / kernel.resident).max(1).min(task.tuned("lines.waves", 16));
+    // A few blocks more than whole waves would run alone at the end. Few lines can fill a wave, and so need fewer.
+    let waves =
+        task.tuned("lines.waves", 16).div_ceil((lines.count * 8).le(kernel.resident).select(host.constant(8i64), 1));
+    let waves = (most * lines.count / kernel.resident).max(1).min(waves);
     let groups = (kernel.resident * waves / lines.count.max(1)).min(most).max(1);
     let step = i64::from(WARP) * pace.items() as i64;
     host.assign(span, (lines.len & -(pace.pack as i64)).div_ceil(groups * i64::from(WARPS) * step) * step);

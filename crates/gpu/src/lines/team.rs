@@ -47,11 +47,23 @@ impl<'k> Team<'_, '_, '_, 'k> {
         streams: &[Stream<'k>],
         items: impl Fn(&[Val<'k>], &[Val<'k>]) -> Vec<Partial<'k>>,
     ) -> Partial<'k> {
+        self.fold_turns(range, is_live.builder().constant(1i64), is_live, streams, items)
+    }
+
+    /// The same for the first step of `range`, and for one in every `turns` from there.
+    pub fn fold_turns(
+        &self,
+        range: Range<Val<'k>>,
+        turns: Val<'k>,
+        is_live: Val<'k>,
+        streams: &[Stream<'k>],
+        items: impl Fn(&[Val<'k>], &[Val<'k>]) -> Vec<Partial<'k>>,
+    ) -> Partial<'k> {
         let (k, operator, Pace { pack, packs, commutes }) = (self.lane.builder(), self.operator, self.pace);
         let (step, total) = (self.size * self.pace.items(), operator.accumulator(operator.empty()));
         let offset =
             |number: usize| if commutes { self.size * number + self.lane } else { self.lane * packs + number } * pack;
-        k.for_unrolled(range.start, range.end, step.cast(I64), 1, |first| {
+        k.for_unrolled(range.start, range.end, step.cast(I64) * turns, 1, |first| {
             let left = is_live.select((range.end - first).min(step.cast(I64)).cast(U32), 0);
             // All loads come first, so that they are in flight together.
             let fold = |is_in: &dyn Fn(usize) -> Val<'k>| {

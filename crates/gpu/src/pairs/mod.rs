@@ -96,16 +96,8 @@ impl<'t, 'h> Version<'t, 'h> {
             Side::Fixed(((tile_bytes / item_bytes.fixed).min(MAX_TILE) / unit).max(1) * unit)
         };
         let unroll = tuning.count("pairs.unroll", (copies / (elements * items)).min(2)).min(32) as u32;
-        let tiling = Tiling {
-            elements,
-            items,
-            group: unit,
-            unroll,
-            tile,
-            width,
-            keeps_neighbours: pairs.has_windows(),
-            has_contests: tuning.get("pairs.contests", 1) != 0,
-        };
+        let tiling =
+            Tiling { elements, items, group: unit, unroll, tile, width, keeps_neighbours: pairs.has_windows() };
         let mut version =
             Self { task, pairs, name, threads, tiling, suits: pairs.suits(host, tuning, elements * threads) };
         version.suits = version.suits & version.shared_bytes().le(limits.shared_bytes_per_block as i64 * 3 / 4);
@@ -145,7 +137,7 @@ impl<'t, 'h> Version<'t, 'h> {
         let Self { task, pairs, tiling, threads, .. } = *self;
         // Left to itself, the compiler takes too few registers to overlap the pairs of a batch.
         let registers = tiling.width.filter(|_| !pairs.has_windows()).map(|width| {
-            let held = tiling.elements * (pairs.own_bytes().at(width) / 4 + pairs.fields());
+            let held = tiling.elements * (pairs.own_bytes().at(width) / 4 + pairs.fields(tiling.items));
             if pairs.has_rows() { held + 52 } else { held * 3 / 2 + 44 }
         });
         let fitting = registers.map(|each| (task.limits.registers as usize / (threads * each)).clamp(1, 6));
@@ -166,7 +158,7 @@ impl<'t, 'h> Version<'t, 'h> {
         let shares = pairs.shares(host, self.shares_wanted(&cells), tiling.items);
         let pieces = cells.count * shares.count;
         let kernel = task.kernel(self.name, self.shape(), |job| {
-            let (k, block) = (job.k, Block { thread: Thread::new(job.k).id, threads: self.threads });
+            let (k, block) = (job.k, Block { thread: Thread::new(job.k).id, threads: self.threads, stride: None });
             let tiles = pairs.tiles(job, &block, tiling, Some(&shares));
             k.for_unrolled(
                 k.special(Special::Block, I64),
@@ -198,6 +190,7 @@ impl<'t, 'h> Version<'t, 'h> {
 struct Block<'k> {
     thread: Val<'k>,
     threads: usize,
+    stride: Option<Val<'k>>,
 }
 
 impl<'k> Gang<'k> for Block<'k> {
@@ -207,6 +200,10 @@ impl<'k> Gang<'k> for Block<'k> {
 
     fn lane(&self) -> Val<'k> {
         self.thread
+    }
+
+    fn stride(&self) -> Option<Val<'k>> {
+        self.stride
     }
 
     fn spread(&self, count: Val<'k>, visit: &dyn Fn(Val<'k>)) {

@@ -35,14 +35,15 @@ pub(crate) fn schedule<'h>(task: &Task<'h>, riders: &'h [Step<'h>], apart: impl 
 fn carry<'h>(version: &Version<'_, 'h>, tables: &[Tables<'h>]) -> Outcome {
     let Version { task, pairs, tiling, threads, .. } = *version;
     let kernel = task.kernel("pairs_scatter", version.shape(), |job| {
-        let (k, block, step) = (job.k, Block { thread: Thread::new(job.k).id, threads }, version.elements());
+        let (k, step) = (job.k, version.elements());
+        let [first, stride] = [Special::Block, Special::GridSize].map(|which| k.special(which, I64) * step);
+        let block = Block { thread: Thread::new(k).id, threads, stride: Some(stride) };
         let tiles = pairs.tiles(job, &block, tiling, None);
         let tables: Vec<_> = tables.iter().map(|tables| tables.open(job, job.size.like(0))).collect();
-        let [first, stride] = [Special::Block, Special::GridSize].map(|which| k.special(which, I64) * step);
         k.for_unrolled(first, job.size, stride, 1, |first| {
             tiles.run(vec![first], first.like(0));
             k.barrier(Scope::Block);
-            tables.iter().for_each(|tables| tables.add(first, (job.size - first).min(step).cast(U32)));
+            tables.iter().for_each(|tables| tables.add(first, (job.size - first).min(step).cast(U32), Some(step)));
         });
         tables.into_iter().for_each(|tables| tables.close());
     })?;

@@ -19,13 +19,9 @@ pub(super) fn schedule(scattering: &Scattering, fields: &[PrivateField]) -> Resu
     // An odd number, so that destinations a power of two apart get different slots.
     let slots = task.tuning.count("scatter.cache_slots", room).min(room) as u32 | 1;
     let len = task.host.constant(i64::from(slots));
-    let plain = task.tuning.get("scatter.plain", 0) != 0;
     let kernel = task.kernel("scatter_atomic", task.blocks("scatter.block", 256), |job| {
         let (k, thread, destinations) = (job.k, Thread::new(job.k), job.destinations(scatter));
-        let (tally, owners) = (
-            Tally::cleared(job, fields, len, task.tuning.get("scatter.spins", 0)),
-            k.shared(I64, Length::Fixed(slots)),
-        );
+        let (tally, owners) = (Tally::cleared(job, fields, len), k.shared(I64, Length::Fixed(slots)));
         k.for_unrolled(thread.id, thread.id.like(slots), thread.block_size, 1, |slot| owners.store(slot, UNOWNED));
         k.barrier(Scope::Block);
         sweep(task).run(job, |packs| {
@@ -38,9 +34,6 @@ pub(super) fn schedule(scattering: &Scattering, fields: &[PrivateField]) -> Resu
                     }
                 };
                 k.when(wanted, || {
-                    if plain {
-                        return send();
-                    }
                     let slot = position.cast(U32) % slots;
                     let seen = owners.load_relaxed(slot);
                     let claim = || vec![owners.compare_exchange(slot, UNOWNED, position)];

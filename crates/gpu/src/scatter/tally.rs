@@ -13,6 +13,8 @@ use warpfold_lower::{Job, PrivateField};
 use warpfold_plan::HostVal;
 
 const NO_SLOT: u32 = u32::MAX;
+/// The updates that a thread keeps. With one, two popular slots in a table would push each other out.
+const KEPT: usize = 3;
 
 pub(super) struct Tally<'k> {
     k: &'k Builder,
@@ -24,13 +26,12 @@ pub(super) struct Tally<'k> {
 /// One field of every slot.
 struct Column<'k> {
     field: PrivateField,
-    /// Without an atomic, it holds the values' bits.
+    /// If the hardware cannot combine them at all, it holds the values' bits.
     array: Array<'k>,
     /// The identity, as the array holds it.
     empty: Val<'k>,
-    /// Without an atomic: the slot and the total that this thread keeps.
-    kept: Option<Variables<'k>>,
-    spins: i64,
+    /// Without a fast atomic, the updates that this thread keeps: a slot, a total, and how often it was joined lately.
+    kept: Vec<Variables<'k>>,
 }
 
 fn widened(field: PrivateField) -> PrivateField {
@@ -51,16 +52,17 @@ impl<'k> Tally<'k> {
     }
 
     /// For the whole block, which may use it after a barrier.
-    pub fn cleared(job: &Job<'_, 'k>, fields: &[PrivateField], len: HostVal, spins: i64) -> Self {
+    pub fn cleared(job: &Job<'_, 'k>, fields: &[PrivateField], len: HostVal) -> Self {
         let (k, with_spares) = (job.k, job.scalar(len + i64::from(WARP)));
+        let kept = KEPT.div_ceil(fields.len());
         let column = |field: PrivateField| {
             let ty = field.identity.ty();
             let has_atomic = ty.size() == 4 && ty.is_integer() && atomic::is_native(field.op, ty);
-            let kept = (!has_atomic)
-                .then(|| k.variables(&[k.constant(NO_SLOT), k.constant(field.identity), k.constant(0u32)]));
+            let kept = (0..if has_atomic { 0 } else { kept }).map(|_| k.variables(&nothing_kept(k, field))).collect();
+            let empty = k.constant(field.identity);
             let empty =
-                k.constant(field.identity).bitcast(if has_atomic || spins & 1 == 1 { ty } else { ty.unsigned() });
-            Column { field, array: k.shared_sized_by(empty.ty(), with_spares), empty, kept, spins }
+                if has_atomic || ty.is_float() && atomic::is_native(field.op, ty) { empty } else { bits(empty) };
+            Column { field, array: k.shared_sized_by(empty.ty(), with_spares), empty, kept }
         };
         let tally = Self {
             k,
@@ -82,13 +84,12 @@ impl<'k> Tally<'k> {
     pub fn add_if(&self, wanted: Val<'k>, slot: Val<'k>, values: &[Val<'k>]) {
         for (column, value) in self.columns.iter().zip(values) {
             let value = value.cast(column.ty());
-            match &column.kept {
-                Some(kept) => self.k.when(wanted, || column.add(kept, slot, value)),
+            if column.kept.is_empty() {
                 // A branch would cost more than an atomic on the spare slot.
-                None => {
-                    let spare = self.len + Thread::new(self.k).lane;
-                    column.array.atomic_combine(column.field.op, wanted.select(slot, spare), value);
-                }
+                let spare = self.len + Thread::new(self.k).lane;
+                column.array.atomic_combine(column.field.op, wanted.select(slot, spare), value);
+            } else {
+                self.k.when(wanted, || column.add(slot, value));
             }
         }
     }
@@ -120,50 +121,53 @@ impl<'k> Column<'k> {
         bits.bitcast(self.ty()).with(self.field.op, value).bitcast(bits.ty())
     }
 
-    fn add(&self, kept: &Variables<'k>, slot: Val<'k>, value: Val<'k>) {
+    fn add(&self, slot: Val<'k>, value: Val<'k>) {
         let (k, op) = (slot.builder(), self.field.op);
-        let [held, total, hits] = kept.get()[..] else { unreachable!("there are three") };
-        let try_once = || {
+        let mut is_kept = k.constant(false);
+        for kept in &self.kept {
+            let [own, total, hits] = fields(kept);
+            let is_hit = own.eq(slot);
+            k.when(is_hit, || kept.set(&[own, total.with(op, value), hits + 1]));
+            is_kept = is_kept | is_hit;
+        }
+        k.when(!is_kept, || {
             let old = self.array.load_relaxed(slot);
-            k.when(bits(self.array.compare_exchange(slot, old, self.combined(old, value))).ne(bits(old)), || {
-                let stays = hits.ne(0) & k.constant(self.spins & 2 == 2);
-                self.insist(stays.select(slot, held), stays.select(value, total));
-                kept.set(&[stays.select(held, slot), stays.select(total, value), hits / 2]);
-            });
-        };
-        k.branch(held.eq(slot), || kept.set(&[held, total.with(op, value), hits + 1]), try_once);
+            let found = self.array.compare_exchange(slot, old, self.combined(old, value));
+            k.when(bits(found).ne(bits(old)), || self.keep(slot, value));
+        });
+    }
+
+    /// Keeps an update in place of one that has not been joined lately, or else insists on it.
+    fn keep(&self, slot: Val<'k>, value: Val<'k>) {
+        let (mut leaving, mut is_placed) = ([slot, value], slot.builder().constant(false));
+        for kept in &self.kept {
+            let [own, total, hits] = fields(kept);
+            let yields = hits.eq(0) & !is_placed;
+            kept.set(&[yields.select(slot, own), yields.select(value, total), yields.select(hits.like(1), hits / 2)]);
+            (leaving, is_placed) =
+                ([yields.select(own, leaving[0]), yields.select(total, leaving[1])], is_placed | yields);
+        }
+        self.insist(leaving[0], leaving[1]);
     }
 
     /// Gives up what the thread keeps.
     fn release(&self) {
-        let (k, Some(kept)) = (self.empty.builder(), &self.kept) else { return };
-        self.insist(kept.get()[0], kept.get()[1]);
-        kept.set(&[k.constant(NO_SLOT), k.constant(self.field.identity), k.constant(0u32)]);
+        for kept in &self.kept {
+            let [slot, total, _] = fields(kept);
+            self.insist(slot, total);
+            kept.set(&nothing_kept(slot.builder(), self.field));
+        }
     }
 
     /// Adds `value` to a slot, however many others want it. That of `NO_SLOT` is the identity.
     fn insist(&self, slot: Val<'k>, value: Val<'k>) {
         let k = slot.builder();
-        if self.spins & 1 == 1 {
+        if self.array.element().is_float() {
             return k.when(slot.ne(NO_SLOT), || atomic::combine(self.field.op, self.array, slot, value));
-        }
-        let rest = k.variables(&[value.bitcast(self.array.element())]);
-        if self.spins & 4 == 4 {
-            // A thread takes what the slot holds, or leaves its own total there. Rivals pair off, so they halve.
-            let state = k.variables(&[Thread::new(k).lane * 2]);
-            return k.while_loop(
-                || rest.get()[0].ne(self.empty),
-                || {
-                    let (coins, own) = (state.get()[0], rest.get()[0]);
-                    let leaves = (coins & 1).ne(0);
-                    let found = self.array.exchange(slot, leaves.select(own, self.empty));
-                    rest.set(&[leaves.select(found, self.combined(found, own.bitcast(self.ty())))]);
-                    state.set(&[(coins >> 1 | (!coins & 1) << 5) | found.eq(self.empty).cast(U32)]);
-                },
-            );
         }
         // The thread takes what the slot holds, and puts back more. If that displaces another thread's total, it goes
         // on with that one. So rivals merge their totals, and no work is lost.
+        let rest = k.variables(&[value.bitcast(self.array.element())]);
         k.while_loop(
             || rest.get()[0].ne(self.empty),
             || {
@@ -172,6 +176,15 @@ impl<'k> Column<'k> {
             },
         );
     }
+}
+
+fn nothing_kept(k: &Builder, field: PrivateField) -> [Val<'_>; 3] {
+    [k.constant(NO_SLOT), k.constant(field.identity), k.constant(0u32)]
+}
+
+fn fields<'k>(kept: &Variables<'k>) -> [Val<'k>; 3] {
+    let kept = kept.get();
+    [kept[0], kept[1], kept[2]]
 }
 
 fn bits(value: Val) -> Val {

@@ -212,7 +212,13 @@ impl<'s, 'a, 'h, 'k> Batch<'s, 'a, 'h, 'k> {
             }
         }
         row.each.iter().for_each(|op| self.op(op));
-        for (pair, state) in states.iter_mut().enumerate() {
+        let (elements, items) = (self.held.len(), self.items.len());
+        for step in 0..states.len() {
+            // A GPU goes back and forth, so that each pair has an operand of the last, which takes no register's port.
+            let (element, item) = (step / items, step % items);
+            let item = if element % 2 == 1 { items - 1 - item } else { item };
+            let pair = if job.style == Style::Gpu { item * elements + element } else { step };
+            let state = &mut states[pair];
             self.enter(pair, &row.reads);
             *state = match &row.carry {
                 Carry::Fold(tally) => tally.add(job, state, column),

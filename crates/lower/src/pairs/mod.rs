@@ -23,6 +23,7 @@ pub use tile::{Shares, Tiles, Tiling};
 use crate::shape::on_host;
 use crate::{Traits, extents};
 use reduction::Reduction;
+use tally::Tally;
 use varies::Survey;
 use warpfold_ir::CompareOp;
 use warpfold_ir::graph::{Op, Value};
@@ -179,9 +180,11 @@ impl<'h> Pairs<'h> {
         })
     }
 
-    /// The most fields that a reduction has.
-    pub fn fields(&self) -> usize {
-        self.reductions.iter().map(|reduction| reduction.tally.fold.items.len()).max().unwrap_or(1)
+    /// The most values that a reduction keeps for each element on a GPU, which takes so many `items` abreast.
+    pub fn fields(&self, items: usize) -> usize {
+        let runners_up = |tally: &Tally| tally.contest(items).map_or(0, |_| items - 1);
+        let fields = |Reduction { tally, .. }: &Reduction| tally.fold.items.len() + runners_up(tally);
+        self.reductions.iter().map(fields).max().unwrap_or(1)
     }
 
     fn bytes(&self, values: &[Value]) -> usize {

@@ -60,9 +60,9 @@ impl Tally {
         self.terms.iter().flatten().any(|term| matches!(term, Term::Place { .. }))
     }
 
-    /// The form for batches, if the fold is nothing but the position of the best float.
-    pub fn contest(&self) -> Option<Contest> {
-        let terms = self.terms.as_ref().filter(|terms| terms.len() == 2)?;
+    /// The form for batches of `count`, if they are worth the registers and the fold is nothing but the position of the best float.
+    pub fn contest(&self, count: usize) -> Option<Contest> {
+        let terms = self.terms.as_ref().filter(|terms| terms.len() == 2 && count == 4)?;
         let position = terms.iter().position(|term| matches!(term, Term::Place { .. }))?;
         let Term::Best { candidate, is_least, worst } = terms[1 - position] else { return None };
         worst.ty().is_float().then_some(Contest { position, value: 1 - position, candidate, is_least })

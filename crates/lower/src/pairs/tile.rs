@@ -4,7 +4,7 @@
 //! So every lane always works on real pairs: no operator sees padding, and no error is invented.
 
 use super::Pairs;
-use super::batch::{Batch, Held, PACK, Scope, sizes};
+use super::batch::{Batch, Held, Scope, sizes};
 use super::contest::Contest;
 use super::row::Row;
 use super::stage::{Gang, Stage, Tile};
@@ -31,8 +31,6 @@ pub struct Tiling<'h> {
     pub width: Option<usize>,
     /// Whether a lane's elements are neighbours, rather than those of neighbouring lanes.
     pub keeps_neighbours: bool,
-    /// Whether `min` and `max` of floats are one instruction, so that `argmin` should use them.
-    pub has_contests: bool,
 }
 
 /// The items, cut into `count` shares of `span`. If there are several, each has its own totals, for a second kernel.
@@ -226,7 +224,7 @@ fn reduce<'k>(
         let mut from = tile.count.like(0);
         for size in sizes(tiling.items) {
             let (to, unrolls) = (tile.count / size * size, size == tiling.items && stage.rows.is_empty());
-            let contest = reduction.tally.contest().filter(|_| tiling.has_contests && size == PACK);
+            let contest = reduction.tally.contest(size).filter(|_| job.style == Style::Gpu && size == tiling.items);
             let open =
                 |contest: Contest| states.iter().map(|own| k.variables(&contest.open(&own.get(), size))).collect();
             let running: Vec<_> = contest.map_or_else(|| states.clone(), open);
@@ -251,6 +249,7 @@ fn own_row<'k>(stage: &Stage<'_, '_, 'k>, row: &Row, element: &Element<'k>, widt
     stage.enter_column(row, stage.width.like(0));
     let read = |load: &Load| {
         let (array, start) = job.locate(load.array, job.position_of(&load.shape, &load.index));
+        stage.gang.stride().into_iter().for_each(|elements| array.prefetch(start + elements * width));
         (
             load.result,
             (0..width).step_by(pack).flat_map(|at| array.load_pack(start + at, pack, Access::Plain)).collect(),

@@ -98,7 +98,7 @@ parameters! {
     "rows.lane_items": RegisterTileSize 1..=32, "all that fit", "GPU: the elements for each lane that holds a short row";
     "lines.block_len": Other 256..=1048576, "16384", "GPU: the fewest elements for each block that shares a row";
     "lines.thread_len": Other 4..=4096, "64", "GPU: the fewest elements for each thread that shares a column";
-    "lines.waves": Other 1..=64, "16 for rows, 8 for columns", "GPU: the waves that few long lines are cut into";
+    "lines.waves": Other 1..=64, "16 for rows, 8 for columns", "GPU: the waves that long lines are cut into; very few rows take an eighth";
     "product.part_len": Other 16..=65536, "256; CPU: 2048", "The shortest part that a product's reduction is cut into";
     "reduce.waves": Other 1..=16, "1, or 2 in order", "GPU: the waves of a reduction";
     "rows.lane_bytes": Other 16..=256, "128", "GPU: the bytes of short rows for each thread";

@@ -16,6 +16,8 @@ pub(crate) struct Course {
     pub(super) stream: Option<usize>,
     /// The steps that loops have taken since the last batch, once they have taken one.
     pub(super) steps: Option<u64>,
+    /// The steps that loops have taken since the outermost began.
+    pub taken: u64,
     /// Whether the current step has a launch so long that holding it back would cost more than a batch saves.
     pub has_long_launch: bool,
 }

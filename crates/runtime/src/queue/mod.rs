@@ -205,18 +205,20 @@ impl<'a> Queue<'a> {
         batches[stream].flush(self.driver, self.streams, stream).inspect_err(|error| *lost = Some(error.clone()))
     }
 
-    /// Ends a step of a loop. The first goes to the device at once, to keep it busy while a batch fills.
+    /// Ends a step of a loop. The first goes to the device at once, to keep it busy while a batch fills, and
+    /// so does any that follows a long one.
     pub fn end_step(&mut self, course: &mut Course) -> Result<(), Error> {
         let Some(stream) = course.stream else { return Ok(()) };
         let (steps, held) = (course.steps.map_or(0, |steps| steps + 1), self.state.batches[stream].commands.len());
         let is_long = std::mem::take(&mut course.has_long_launch);
+        course.taken += 1;
         let is_full = is_long || held >= BATCH && steps.is_multiple_of(CYCLE) || held >= LARGEST_BATCH;
-        course.steps = Some(if is_full { 0 } else { steps });
+        course.steps = (!is_long).then_some(if is_full { 0 } else { steps });
         if is_full { self.flush(stream) } else { Ok(()) }
     }
 
     pub fn leave_loop(&mut self, course: &mut Course) -> Result<(), Error> {
-        (course.is_looping, course.steps) = (false, None);
+        (course.is_looping, course.steps, course.taken) = (false, None, 0);
         course.stream.take().map_or(Ok(()), |stream| self.flush(stream))
     }
 

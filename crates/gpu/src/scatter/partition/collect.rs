@@ -21,7 +21,7 @@ const PACK: u32 = 4;
 /// A table has so many `slots`.
 pub(super) fn write<'k>(partition: &Partition, job: &Job<'_, 'k>, slots: HostVal) {
     let tuning = partition.scattering.task.tuning;
-    let (k, tally) = (job.k, Tally::cleared(job, partition.fields, slots, tuning.get("scatter.spins", 0)));
+    let (k, tally) = (job.k, Tally::cleared(job, partition.fields, slots));
     let (buckets, tiles) = (job.scalar(partition.buckets), job.scalar(partition.batch.tiles));
     let cost_of = |bucket: Val<'k>| {
         let total = job.buffer(partition.totals).load(job.scalar(partition.batch.number) * buckets + bucket).cast(I64);
