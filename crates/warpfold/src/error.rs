@@ -80,11 +80,8 @@ pub enum Error {
         dividend: i128,
     },
 
-    /// Two arrays that are walked together differ in shape.
-    #[error(
-        "{at}: `{operation}` needs equal shapes, but got {left:?} and {right:?}; `zip_truncated` keeps the part they \
-         share, and `broadcast` repeats"
-    )]
+    /// Two arrays that are walked together differ in shape. For `matmul`, those are a row and a column.
+    #[error("{at}: `{operation}` {}", describe_mismatch(operation, left, right))]
     #[non_exhaustive]
     ShapeMismatch {
         /// Where the operation was written.
@@ -448,6 +445,14 @@ pub enum Error {
         /// The report.
         message: String,
     },
+}
+
+fn describe_mismatch(operation: &str, left: &[i64], right: &[i64]) -> String {
+    let (needs, advice) = match operation {
+        "matmul" => ("as many columns on the left as rows on the right", "`transpose` swaps a matrix's axes"),
+        _ => ("equal shapes", "`zip_truncated` keeps the part they share, and `broadcast` repeats"),
+    };
+    format!("needs {needs}, but got {left:?} and {right:?}; {advice}")
 }
 
 impl Error {

@@ -1,5 +1,6 @@
 //! Staged primitives, and what all of them can do: compare, convert and choose.
 
+mod ascii;
 mod float;
 mod half;
 mod integer;
@@ -19,7 +20,7 @@ use warpfold_ir::{CompareOp, Scalar, ScalarOp};
 
 /// A staged `bool`, `char`, integer or float: a value that the program will compute when it runs.
 ///
-/// It has Rust's operators, with a literal allowed on either side, and the methods of the type that it stands for.
+/// It has Rust's operators, with a literal allowed on either side, and most methods of the type that it stands for.
 /// Comparisons are methods, such as [`lt`](Self::lt), because Rust's must give a `bool` at once. Integers wrap, shift
 /// counts are taken modulo the width, and an integer division by zero is an [`Error`](crate::Error) of the call.
 ///

@@ -2,6 +2,7 @@
 
 use crate::trace::Site;
 use crate::{AnyInteger, Integer, Lift, Number, Primitive, Val, bf16, f16, val};
+use std::iter::{Product, Sum};
 use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Rem, Shl, Shr, Sub};
 use std::ops::{AddAssign, DivAssign, MulAssign, RemAssign, SubAssign};
 use std::ops::{BitAndAssign, BitOrAssign, BitXorAssign, ShlAssign, ShrAssign};
@@ -111,6 +112,31 @@ bitwise! {
 shifts! {
     "<<", Shl, Shl shl, ShlAssign shl_assign;
     ">>", Shr, Shr shr, ShrAssign shr_assign;
+}
+
+macro_rules! totals {
+    ($($Total:ident $method:ident = $op:ident from $NEUTRAL:ident;)*) => {$(
+        /// Combines the items from the left, while tracing.
+        impl<T: Number> $Total for Val<T> {
+            #[track_caller]
+            fn $method<I: Iterator<Item = Self>>(items: I) -> Self {
+                let site = Site::here(stringify!($method));
+                items.reduce(|total, item| total.binary(site, BinaryOp::$op, item)).unwrap_or(val(T::$NEUTRAL))
+            }
+        }
+
+        impl<'a, T: Number> $Total<&'a Self> for Val<T> {
+            #[track_caller]
+            fn $method<I: Iterator<Item = &'a Self>>(items: I) -> Self {
+                $Total::$method(items.copied())
+            }
+        }
+    )*};
+}
+
+totals! {
+    Sum sum = Add from ZERO;
+    Product product = Mul from ONE;
 }
 
 impl<T: Number> Neg for Val<T> {

@@ -2,7 +2,7 @@
 
 use super::{Tensor, nest};
 use crate::trace::{Id, Site};
-use crate::{Coordinates, Element, Exp, Lift};
+use crate::{Coordinates, Element, Exp, Lift, Number, Primitive};
 use warpfold_ir::graph::Storage;
 
 impl<T: Element, const D: usize> Tensor<T, D> {
@@ -89,6 +89,22 @@ impl<T: Element, const D: usize> Tensor<T, D> {
     ) -> Tensor<U, D> {
         let source = site.record(|trace| self.parts(trace));
         nest::tabulate(site, &source.shape, storage, |index| f(index, nest::load::<T>(site, &source, index)))
+    }
+}
+
+impl<T: Primitive, const D: usize> Tensor<T, D> {
+    /// The [`cast`](crate::Val::cast) of each element.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let brightness = Device::auto()?.compile(|pixels: Vector<u8>| pixels.cast::<f32>() / 255.0)?;
+    /// assert_eq!(brightness.run(&[0, 255])?.to_vec()?, [0.0, 1.0]);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn cast<U: Number>(self) -> Tensor<U, D> {
+        let site = Site::here("cast");
+        self.map_at(site, |element| element.convert::<U>(site))
     }
 }
 

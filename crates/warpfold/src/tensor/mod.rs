@@ -9,6 +9,7 @@ mod map;
 mod nest;
 mod operators;
 mod order;
+mod product;
 mod reduce;
 mod scan;
 mod scatter;
@@ -36,8 +37,9 @@ use warpfold_ir::{CompareOp, Fault, FaultKind, MAX_RANK};
 /// A staged array of `T` with `D` axes, from 0 to 6, in row-major order.
 ///
 /// It is a recipe, not data: operations on it are fused, and it reaches memory only where it has to. Its shape is
-/// known when the program runs, so one compiled program serves every size. `+ - * / %` and negation work element by
-/// element, between tensors of equal shape or with a scalar on either side.
+/// known when the program runs, so one compiled program serves every size. The operators of a [`Val`], which are
+/// `+ - * / % & | ^ << >> !` and negation, work element by element, between tensors of equal shape or with a scalar on
+/// either side. Its comparisons and its functions, such as `exp`, go in a [`map`](Self::map).
 ///
 /// Like a [`Val`], it belongs to the closure that made it.
 ///

@@ -3,7 +3,7 @@
 use super::{Tensor, nest};
 use crate::control::counted;
 use crate::trace::Site;
-use crate::{Element, Exp, Number, Operand, Primitive, Val, Value, val};
+use crate::{Element, Exp, Float, Number, Operand, Primitive, Val, Value, val};
 use warpfold_ir::graph::{Combiner, Fold, Op};
 use warpfold_ir::{BinaryOp, CompareOp, Fault, FaultKind};
 
@@ -90,6 +90,19 @@ impl<T: Element, const D: usize> Tensor<T, D> {
         self.reduce_by(Site::here("all"), Some(true), BinaryOp::And, test)
     }
 
+    /// How many elements pass `test`.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let lines = Device::auto()?.compile(|text: Vector<u8>| text.count_where(|c| c.eq(b'\n')))?;
+    /// assert_eq!(lines.run("one\ntwo\n".as_bytes())?, 2);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn count_where(self, test: impl FnOnce(Exp<T>) -> Val<bool>) -> Val<i64> {
+        self.count_at(Site::here("count_where"), test)
+    }
+
     /// Passes a state through `step` with each element in turn, in row-major order.
     ///
     /// This is **sequential**, as in the rest of Rust: `step` obeys no law and the state is of any type, but one thread
@@ -108,6 +121,10 @@ impl<T: Element, const D: usize> Tensor<T, D> {
         let (site, flat) = (Site::here("fold"), self.flatten());
         let source = site.record(|trace| flat.parts(trace));
         counted(site, source.shape[0], init, |index, state| step(state, nest::load::<T>(site, &source, &[index])))
+    }
+
+    pub(super) fn count_at(self, site: Site, test: impl FnOnce(Exp<T>) -> Val<bool>) -> Val<i64> {
+        self.reduce_by(site, Some(0), BinaryOp::Add, |element| test(element).convert(site))
     }
 
     pub(super) fn require_elements(self, site: Site) {
@@ -225,5 +242,31 @@ impl<T: Number, const D: usize> Tensor<T, D> {
     #[track_caller]
     pub fn max(self) -> Val<T> {
         self.reduce_by(Site::here("max"), None, BinaryOp::Max, |element| element)
+    }
+}
+
+impl<T: Float, const D: usize> Tensor<T, D> {
+    /// The [`sum`](Self::sum) over the number of elements, so NaN if there are none. Halves are divided in `f32`, and
+    /// rounded after that.
+    ///
+    /// ```
+    /// # use warpfold::prelude::*;
+    /// let centred = Device::auto()?.compile(|xs: Vector<f32>| xs - xs.mean())?;
+    /// assert_eq!(centred.run(&[1.0, 2.0, 6.0])?.to_vec()?, [-2.0, -1.0, 3.0]);
+    /// # Ok::<(), warpfold::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn mean(self) -> Val<T> {
+        self.mean_at(Site::here("mean"))
+    }
+
+    pub(super) fn mean_at(self, site: Site) -> Val<T> {
+        // The sum or the count could be too large for a half.
+        if T::HALF.is_some() { self.mean_in::<f32>(site).convert(site) } else { self.mean_in(site) }
+    }
+
+    fn mean_in<U: Float>(self, site: Site) -> Val<U> {
+        let sum = self.reduce_by(site, Some(U::ZERO), BinaryOp::Add, |element| element.convert(site));
+        sum.binary(site, BinaryOp::Div, self.len().convert(site))
     }
 }

@@ -67,7 +67,7 @@ fn agree<T: Element, U: Element + PartialEq + std::fmt::Debug>(
 
 #[test]
 fn every_tile_multiplies_at_every_edge() {
-    let trial = Trial::on(shrunken(), matmul::<f32>);
+    let trial = Trial::on(shrunken(), Matrix::<f32>::matmul);
     let smaller = [[16, 8, 36], [19, 9, 65], [31, 20, 32], [2, 4, 2], [15, 7, 70], [40, 17, 5]];
     let shallow = [[8, 1, 16], [19, 3, 36], [17, 2, 45]];
     let untiled = [[0, 5, 3], [3, 5, 0], [4, 0, 4], [5, 3, 5], [9, 9, 1]];

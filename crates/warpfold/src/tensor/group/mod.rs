@@ -13,16 +13,19 @@ use super::Tensor;
 use super::scan::{Side, Start};
 use crate::control::branch;
 use crate::trace::Site;
-use crate::{Element, Exp, Number, Operand, Val};
+use crate::{Element, Exp, Float, Number, Operand, Val};
 use warpfold_ir::BinaryOp;
 
 /// A doctest in which `$call`, on the groups `[3, 1, 4]` and `[1, 5, 9]`, gives `$expected`.
 macro_rules! example {
     ($groups:literal, $call:literal, $expected:literal) => {
+        example!("", $groups, $call, $expected)
+    };
+    ($cast:literal, $groups:literal, $call:literal, $expected:literal) => {
         concat!(
             "\n ```\n # use warpfold::prelude::*;\n",
             " let xs = Device::auto()?.upload(&[3, 1, 4, 1, 5, 9])?;\n",
-            concat!(" let result = xs.eval(|xs| ", $groups, ".", $call, ")?;\n"),
+            concat!(" let result = xs.eval(|xs| xs", $cast, $groups, ".", $call, ")?;\n"),
             concat!(" assert_eq!(result.to_vec()?, ", $expected, ");\n"),
             " # Ok::<(), warpfold::Error>(())\n ```",
         )
@@ -79,6 +82,14 @@ macro_rules! group_methods {
             pub fn all(self, test: impl FnOnce(Exp<T>) -> Val<bool>) -> Tensor<bool, $E> {
                 let site = Site::here("all");
                 self.each(site, |group| group.reduce_by(site, Some(true), BinaryOp::And, test))
+            }
+
+            /// How many elements of each group pass `test`.
+            #[doc = example!($groups, "count_where(|x| x.gt(3))", "[1, 2]")]
+            #[track_caller]
+            pub fn count_where(self, test: impl FnOnce(Exp<T>) -> Val<bool>) -> Tensor<i64, $E> {
+                let site = Site::here("count_where");
+                self.each(site, |group| group.count_at(site, test))
             }
 
             /// [`Tensor::scan`] of each group, in the group's place.
@@ -189,8 +200,18 @@ macro_rules! group_methods {
                 self.each(site, |group| group.reduce_by(site, initial, op, |element| element))
             }
         }
+
+        impl<T: Float, $($ranks)*> $Group {
+            /// [`Tensor::mean`] of each group, which is NaN for an empty one.
+            #[doc = example!(".cast::<f32>()", $groups, "mean()", "[8.0 / 3.0, 5.0]")]
+            #[track_caller]
+            pub fn mean(self) -> Tensor<T, $E> {
+                let site = Site::here("mean");
+                self.each(site, |group| group.mean_at(site))
+            }
+        }
     };
 }
 
-group_methods!([const D: usize, const E: usize] Lines<T, D, E>, D, E, "xs.reshape([2, 3]).rows()");
-group_methods!([const D: usize] Segments<T, D>, D, D, "xs.segments(Vector::constant(&[3, 3]))");
+group_methods!([const D: usize, const E: usize] Lines<T, D, E>, D, E, ".reshape([2, 3]).rows()");
+group_methods!([const D: usize] Segments<T, D>, D, D, ".segments(Vector::constant(&[3, 3]))");
