@@ -9,7 +9,7 @@ use warpfold::{Config, Device, DeviceKind, Error, Tuning};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Device")]
 pub struct DeviceOptions {
-    /// auto, cuda, cuda:N, cpu, simulator, interpreter, or a part of a GPU's name; auto heeds WARPFOLD_DEVICE
+    /// auto, cuda, cuda:N or N, cpu, simulator, interpreter, or a part of a GPU's name; auto heeds WARPFOLD_DEVICE
     #[arg(short, long, default_value = "auto")]
     device: String,
     /// Keep compiled kernels here, rather than in the user's cache folder
@@ -46,7 +46,7 @@ struct TuningOptions {
     #[arg(short, long = "param", value_name = "NAME=VALUE")]
     parameters: Vec<Tuning>,
     /// The threads in a block, in place of occupancy's choice
-    #[arg(long, value_name = "N", alias = "default-thread-block-size")]
+    #[arg(long, value_name = "N", visible_alias = "default-thread-block-size")]
     default_block_size: Option<u32>,
     /// The blocks in a grid
     #[arg(long, value_name = "N")]
@@ -55,7 +55,7 @@ struct TuningOptions {
     #[arg(long, value_name = "N")]
     default_tile_size: Option<u32>,
     /// The side of what a thread works on at once
-    #[arg(long, value_name = "N", alias = "default-reg-tile-size")]
+    #[arg(long, value_name = "N", visible_alias = "default-reg-tile-size")]
     default_register_tile_size: Option<u32>,
     /// The size at which one version of a step takes over from another
     #[arg(long, value_name = "N")]

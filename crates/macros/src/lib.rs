@@ -1,6 +1,8 @@
 //! The procedural macros of `warpfold`, which re-exports and documents them.
 //!
 //! They only parse and rearrange. What their output does is in `warpfold::__private`.
+//!
+//! This crate is internal to `warpfold` and has no stable API.
 
 mod derive;
 mod format;

@@ -262,7 +262,7 @@ pub enum Error {
     /// A [`Buffer`](crate::Buffer) was given to a device that did not make it.
     #[error("{at}: this buffer belongs to another device; download it with `to_vec`, and upload it to this one")]
     #[non_exhaustive]
-    ForeignBuffer {
+    WrongDevice {
         /// Where it was given.
         at: Location,
     },
@@ -344,7 +344,7 @@ pub enum Error {
     /// A rank of an MPI job failed or panicked. Every rank gets the same error, which is that of the lowest that failed.
     #[error("rank {rank}: {message}")]
     #[non_exhaustive]
-    Rank {
+    MpiRank {
         /// The rank's number.
         rank: usize,
         /// What its own error said.
@@ -485,9 +485,9 @@ impl Error {
             | Self::RankMismatch { at, .. }
             | Self::DestinationMismatch { at, .. }
             | Self::Chunks { at, .. }
-            | Self::ForeignBuffer { at } => Some(at),
+            | Self::WrongDevice { at } => Some(at),
             Self::File { .. }
-            | Self::Rank { .. }
+            | Self::MpiRank { .. }
             | Self::UnknownEntry { .. }
             | Self::SignatureMismatch { .. }
             | Self::InvalidArguments { .. }

@@ -1,13 +1,17 @@
 //! The forms in which indices, shapes and ranges may be written.
 
+use crate::seal::Seal;
 use crate::trace::{Id, Site, Trace};
 use crate::{Element, Exp, Integer, OptionExp, Val, Value, val};
 use std::ops::Range;
 use warpfold_ir::{BinaryOp, ScalarType};
 
-/// An integer of any type, staged or not, `usize` and `isize` included.
+/// An integer of any type, staged or not, `usize` and `isize` included. This trait is sealed.
 #[diagnostic::on_unimplemented(message = "`{Self}` is not an integer, staged or otherwise")]
 pub trait AnyInteger: Copy {
+    #[doc(hidden)]
+    const SEAL: Seal;
+
     /// The type that it is staged as.
     #[doc(hidden)]
     type Staged: Integer;
@@ -18,6 +22,8 @@ pub trait AnyInteger: Copy {
 
 #[diagnostic::do_not_recommend]
 impl<T: Integer> AnyInteger for T {
+    const SEAL: Seal = Seal;
+
     type Staged = T;
 
     fn staged(integer: T) -> Val<T> {
@@ -26,6 +32,8 @@ impl<T: Integer> AnyInteger for T {
 }
 
 impl<T: Integer> AnyInteger for Val<T> {
+    const SEAL: Seal = Seal;
+
     type Staged = T;
 
     fn staged(integer: Self) -> Self {
@@ -34,6 +42,8 @@ impl<T: Integer> AnyInteger for Val<T> {
 }
 
 impl AnyInteger for usize {
+    const SEAL: Seal = Seal;
+
     type Staged = u64;
 
     fn staged(integer: usize) -> Val<u64> {
@@ -42,6 +52,8 @@ impl AnyInteger for usize {
 }
 
 impl AnyInteger for isize {
+    const SEAL: Seal = Seal;
+
     type Staged = i64;
 
     fn staged(integer: isize) -> Val<i64> {
@@ -82,7 +94,8 @@ pub(crate) fn saturate_id(trace: &mut Trace, mut id: Id) -> Id {
     trace.builder.cast(id, ScalarType::I64)
 }
 
-/// An index into `D` axes, or their extents: an array or a tuple of `D` integers, or a lone integer for one axis.
+/// An index into `D` axes, or their extents: an array or a tuple of `D` integers, or a lone integer for one axis. This
+/// trait is sealed.
 ///
 /// The integers are of any type, staged or not. A tuple can mix them, as in `m.get((i, 0))`.
 #[diagnostic::on_unimplemented(
@@ -154,7 +167,8 @@ tuple_coordinates! {
     6: A 0 B 1 C 2 D 3 E 4 F 5;
 }
 
-/// Where a scatter sends an element: [`Coordinates`], or an option of them, whose `None` drops the element.
+/// Where a scatter sends an element: [`Coordinates`], or an option of them, whose `None` drops the element. This trait
+/// is sealed.
 #[diagnostic::on_unimplemented(message = "`{Self}` is not an index of rank {D}, nor an option of one")]
 pub trait ScatterIndex<const D: usize>: Copy {
     /// The index, and the condition under which it counts.
@@ -178,9 +192,13 @@ where
     }
 }
 
-/// A run of consecutive `i64`s: a range such as `1..10`, a [`span`], or a lone count `n`, which starts from 0.
+/// A run of consecutive `i64`s: a range such as `1..10`, a [`span`], or a lone count `n`, which starts from 0. This
+/// trait is sealed.
 #[diagnostic::on_unimplemented(message = "`{Self}` is neither a range of integers nor a count")]
 pub trait Span {
+    #[doc(hidden)]
+    const SEAL: Seal;
+
     /// The first number, unless it is 0, and how many there are. Only a lone count can be negative.
     #[doc(hidden)]
     #[track_caller]
@@ -189,12 +207,16 @@ pub trait Span {
 
 #[diagnostic::do_not_recommend]
 impl<I: AnyInteger> Span for I {
+    const SEAL: Seal = Seal;
+
     fn start_and_count(count: I) -> (Option<Val<i64>>, Val<i64>) {
         (None, saturate(Site::here("span"), count))
     }
 }
 
 impl<I: AnyInteger> Span for Range<I> {
+    const SEAL: Seal = Seal;
+
     fn start_and_count(range: Self) -> (Option<Val<i64>>, Val<i64>) {
         let Range { start, end } = span(range.start, range.end);
         let end = end.max(start);

@@ -56,6 +56,12 @@
 //! - An index out of bounds, an integer division by zero and a mismatch of shapes are [`Error`]s that give the values
 //!   and the line. Shape errors always fire; an element's error may vanish if no result needs that element.
 //!
+//! # Stability
+//!
+//! What these pages show follows semantic versioning, and later versions read the saved programs and the tuning files of
+//! earlier ones. Hidden items and the `warpfold-*` crates are not API. The types of [`cudarc`], [`half`], [`ndarray`] and
+//! [`num_complex`] are, so take them from here. `docs/limits.md` in the repository has the details.
+//!
 //! # Features
 //!
 //! These are on by default.
@@ -93,6 +99,7 @@ mod index;
 mod message;
 mod random;
 mod scalar;
+mod seal;
 mod staged;
 mod tensor;
 mod trace;
@@ -107,12 +114,12 @@ pub use error::{Error, Location};
 pub use host::NpyFile;
 #[cfg(feature = "mpi")]
 pub use host::mpi;
-pub use host::{Activity, Profile, ProfileEntry, Source};
+pub use host::{Activity, KernelSource, Profile, ProfileEntry};
 pub use host::{Argument, Buffer, Config, Device, DeviceKind, Function, IntoProgram, Program, Statistics};
 pub use host::{Chunks, Destination, SplitCall, SplitFunction, SplitProgress};
 pub use host::{CudaLoan, Dlpack};
 pub use host::{Module, Signature};
-pub use host::{Parameter, ParameterClass, Progress, Tuned, Tuner, Tuning};
+pub use host::{ParameterClass, Tuned, Tuner, TunerProgress, Tuning, TuningParameter};
 pub use index::{AnyInteger, Coordinates, ScatterIndex, Span, span};
 pub use random::Rng;
 pub use scalar::Val;
@@ -138,7 +145,9 @@ pub mod prelude {
     pub use crate::{Buffer, Device, Function, Program};
     pub use crate::{Complex, ComplexExp, ComplexSum, bf16, f16};
     pub use crate::{Element, Float, Integer, Lift, Number, Operand, ToTensor, Value};
-    pub use crate::{cond, debug_print, for_loop, lit, span, stack, stage, staged, strided, unroll, val, while_loop};
+    pub use crate::{cond, debug_print, for_loop, lit, span, stack, stage, strided, unroll, val, while_loop};
+    // `crate::staged` would also name the private module, and export that.
+    pub use crate::staged::staged;
 }
 
 /// What the macros expand to, and what warpfold's own tools use. None of it is public API.

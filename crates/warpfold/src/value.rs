@@ -5,7 +5,8 @@ use crate::trace::{Id, Slot, Trace};
 use warpfold_ir::signature::ValueType;
 
 /// Anything staged that can be a parameter, a result, or the state of a branch or a loop: an [`Exp`](crate::Exp), a
-/// [`Tensor`](crate::Tensor), tuples and arrays of values, and structs that [derive](macro@crate::Value) it.
+/// [`Tensor`](crate::Tensor), tuples and arrays of values, and structs that [derive](macro@crate::Value) it. Outside
+/// this crate, only the derives implement it.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a staged value",
     note = "write a scalar parameter as `Val<f32>` and an array as `Vector<f32>`, and stage a literal with `val(0.0)`",

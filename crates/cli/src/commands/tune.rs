@@ -4,7 +4,7 @@ use crate::{BETWEEN_LINES, Outcome, call::CallOptions, note, results::check_path
 use indicatif::{ProgressBar, ProgressStyle};
 use std::time::{Duration, Instant};
 use std::{io::Write, path::PathBuf};
-use warpfold::{Progress, Tuner};
+use warpfold::{Tuner, TunerProgress};
 
 const BAR_WIDTH: usize = 20;
 
@@ -35,7 +35,7 @@ impl Tune {
         }
 
         let (bar, mut latest_line) = (bar(format!("{name} on {}", device.name())), None::<Instant>);
-        let report = |progress: &Progress| {
+        let report = |progress: &TunerProgress| {
             bar.set_message(progress.to_string());
             if bar.is_hidden() && latest_line.is_none_or(|line| line.elapsed() >= BETWEEN_LINES) {
                 latest_line = Some(Instant::now());

@@ -83,7 +83,7 @@ fn is_rank() -> bool {
 fn assert_blames<T>(outcome: Result<T, Error>, culprit: usize, cause: &str) {
     let error = outcome.err().expect("it fails on every rank");
     assert!(
-        matches!(&error, Error::Rank { rank, message, .. } if *rank == culprit && message.contains(cause)),
+        matches!(&error, Error::MpiRank { rank, message, .. } if *rank == culprit && message.contains(cause)),
         "{error}"
     );
 }

@@ -17,6 +17,7 @@ use warpfold_ir::signature::{Record, ValueType};
     message = "`{Self}` is not a staged value",
     note = "write a scalar as `Val<f32>` and an array as `Vector<f32>`"
 )]
+#[doc(hidden)]
 pub trait Composite: Copy + Stage<Staged = Self> + 'static {
     type Output;
 
@@ -89,6 +90,7 @@ impl<'c, 'a, V: Value> Receiver<'c, 'a, V> {
 }
 
 /// A field of an argument that is given by value, for a parameter of type `V`.
+#[doc(hidden)]
 pub struct Field<'a, V, A>(pub &'a mut A, pub PhantomData<V>);
 
 #[diagnostic::do_not_recommend]

@@ -4,6 +4,7 @@ use crate::element::{Layout, Record};
 use crate::{Element, Integer};
 
 /// An enum whose variants have no fields.
+#[doc(hidden)]
 pub trait Fieldless: Element {
     /// All of them, in the order of their tags.
     const VARIANTS: &'static [Self];

@@ -1,15 +1,19 @@
 //! Small fixed arrays inside an element. They live in registers, so a staged index is a tree of choices.
 
+use crate::seal::Seal;
 use crate::trace::Site;
 use crate::{AnyInteger, Element, Exp, Lift, Operand, Val, Value, val};
 use warpfold_ir::ScalarType;
 
-/// A staged index into a fixed array, whose items may be staged or from the host.
+/// A staged index into a fixed array, whose items may be staged or from the host. This trait is sealed.
 ///
 /// A literal index costs nothing, and a staged one costs a `select` for each item, so a long table is better as a
 /// [`Vector::constant`](crate::Vector::constant). An index outside the array is an
 /// [`Error::OutOfBounds`](crate::Error::OutOfBounds).
 pub trait ArrayIndex<T: Element, const N: usize>: Lift<Element = [T; N]> {
+    #[doc(hidden)]
+    const SEAL: Seal;
+
     /// `self[index]`.
     ///
     /// ```
@@ -39,7 +43,9 @@ pub trait ArrayIndex<T: Element, const N: usize>: Lift<Element = [T; N]> {
     }
 }
 
-impl<L: Lift, const N: usize> ArrayIndex<L::Element, N> for [L; N] {}
+impl<L: Lift, const N: usize> ArrayIndex<L::Element, N> for [L; N] {
+    const SEAL: Seal = Seal;
+}
 
 pub(crate) fn read_item<T: Element, const N: usize>(site: Site, items: [Exp<T>; N], index: impl AnyInteger) -> Exp<T> {
     match known_position(index, N) {

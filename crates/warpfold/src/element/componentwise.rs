@@ -1,29 +1,40 @@
 //! Arithmetic on small fixed arrays of numbers. The orphan rule allows operators only with a [`Val`] on one side.
 
+use crate::seal::Seal;
 use crate::{Float, Lift, Number, Operand, Val, val};
 use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Sub, SubAssign};
 
 /// `N` numbers, or one that stands for all `N`: what [`ArrayArithmetic`] takes. They may be staged or from the host.
+/// This trait is sealed.
 #[diagnostic::on_unimplemented(message = "`{Self}` is neither one `{T}` nor an array of {N}, staged or otherwise")]
 pub trait Components<T: Number, const N: usize>: Copy {
+    #[doc(hidden)]
+    const SEAL: Seal;
+
     #[doc(hidden)]
     fn components(operand: Self) -> [Val<T>; N];
 }
 
 #[diagnostic::do_not_recommend]
 impl<T: Number, const N: usize> Components<T, N> for T {
+    const SEAL: Seal = Seal;
+
     fn components(number: T) -> [Val<T>; N] {
         [val(number); N]
     }
 }
 
 impl<T: Number, const N: usize> Components<T, N> for Val<T> {
+    const SEAL: Seal = Seal;
+
     fn components(number: Self) -> [Val<T>; N] {
         [number; N]
     }
 }
 
 impl<T: Number, L: Lift<Element = T>, const N: usize> Components<T, N> for [L; N] {
+    const SEAL: Seal = Seal;
+
     fn components(numbers: Self) -> [Val<T>; N] {
         numbers.lift()
     }
@@ -43,7 +54,7 @@ macro_rules! componentwise {
     )*};
 }
 
-/// Arithmetic on `[Val<T>; N]`, such as a point or a colour, item by item.
+/// Arithmetic on `[Val<T>; N]`, such as a point or a colour, item by item. This trait is sealed.
 ///
 /// Rust allows no operator between two arrays, so these are methods, and each takes an array or one number. `+ - * /`
 /// do work between an array and a [`Val`], on either side.
@@ -58,6 +69,9 @@ macro_rules! componentwise {
 /// # Ok::<(), warpfold::Error>(())
 /// ```
 pub trait ArrayArithmetic<T: Number, const N: usize>: Lift<Element = [T; N]> {
+    #[doc(hidden)]
+    const SEAL: Seal;
+
     componentwise! {
         /// The sums.
         ///
@@ -196,7 +210,9 @@ pub trait ArrayArithmetic<T: Number, const N: usize>: Lift<Element = [T; N]> {
     }
 }
 
-impl<T: Number, const N: usize> ArrayArithmetic<T, N> for [Val<T>; N] {}
+impl<T: Number, const N: usize> ArrayArithmetic<T, N> for [Val<T>; N] {
+    const SEAL: Seal = Seal;
+}
 
 macro_rules! operators {
     ($($Op:ident $method:ident, $Assign:ident $assign:ident = $named:ident;)*) => {$(

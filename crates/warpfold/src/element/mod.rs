@@ -32,7 +32,7 @@ pub type FieldSink<'a> = dyn FnMut(ScalarType, &[u8]) -> Result<(), Error> + 'a;
 pub type FieldSource<'a> = dyn FnMut(&mut [u8]) -> Result<(), Error> + 'a;
 
 /// What an array can hold: a [`Primitive`]; an `Option`, a tuple (up to 12, and `()`) or a fixed array of elements; or
-/// a struct or an enum that [derives](macro@crate::Element) it.
+/// a struct or an enum that [derives](macro@crate::Element) it. Outside this crate, only the derives implement it.
 ///
 /// An array of compound elements is stored as one array for each primitive field.
 #[diagnostic::on_unimplemented(

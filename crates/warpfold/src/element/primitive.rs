@@ -40,7 +40,7 @@ pub(super) use sealed::Stored;
 )]
 pub trait Primitive: Element<Exp = Val<Self>> + Stored + PartialOrd + Debug {}
 
-/// An [`Integer`] or a [`Float`].
+/// An [`Integer`] or a [`Float`]. This trait is sealed.
 pub trait Number: Primitive {
     /// Zero.
     const ZERO: Self;
@@ -52,7 +52,7 @@ pub trait Number: Primitive {
     const MAX: Self;
 }
 
-/// `i8` to `i64`, and `u8` to `u64`. Arithmetic on them wraps.
+/// `i8` to `i64`, and `u8` to `u64`. Arithmetic on them wraps. This trait is sealed.
 pub trait Integer: Number {
     /// The unsigned type of the same width.
     type Unsigned: Integer;
@@ -61,7 +61,7 @@ pub trait Integer: Number {
     const BITS: u32;
 }
 
-/// `f32` and `f64`, and the halves [`f16`](struct@crate::f16) and [`bf16`](crate::bf16).
+/// `f32` and `f64`, and the halves [`f16`](struct@crate::f16) and [`bf16`](crate::bf16). This trait is sealed.
 ///
 /// Each operation on halves is done in `f32` and then rounded to the nearest half, as in the `half` crate, and no
 /// product is fused with a sum. A `cast` to a half rounds once, from any type. `sum` and `product` keep their running

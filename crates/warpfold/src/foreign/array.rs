@@ -47,7 +47,8 @@ pub struct ArrayFn<S> {
     signature: PhantomData<S>,
 }
 
-/// A closure or function that takes up to 12 [`Value`]s and returns one, and that can be kept and called again.
+/// A closure or function that takes up to 12 [`Value`]s and returns one, and that can be kept and called again. This
+/// trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be the fallback of an `ArrayFn`",
     note = "give each parameter a staged type, as in `|xs: Vector<f32>, k: Val<f32>|`, and `move` what it captures"

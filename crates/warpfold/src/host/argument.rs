@@ -4,7 +4,7 @@ use super::Call;
 use crate::derive::{Receiver, not_derived};
 use crate::{Buffer, Element, Error, Lift, OptionExp, Primitive, Tensor, Val, Value, Vector};
 
-/// Host data that can be given for a parameter of type `V`.
+/// Host data that can be given for a parameter of type `V`. Outside this crate, only the derives implement it.
 ///
 /// | Parameter | Argument |
 /// |---|---|

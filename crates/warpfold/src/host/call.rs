@@ -106,7 +106,7 @@ impl<'a> Call<'a> {
 
     pub(super) fn check_owner(&self, fields: &[Array]) -> Result<(), Error> {
         let owned = fields.iter().all(|field| self.device.engine().owns(field));
-        if owned { Ok(()) } else { Err(Error::ForeignBuffer { at: self.site.at.into() }) }
+        if owned { Ok(()) } else { Err(Error::WrongDevice { at: self.site.at.into() }) }
     }
 }
 

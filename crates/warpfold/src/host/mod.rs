@@ -43,10 +43,10 @@ pub use profile::{Activity, Profile, ProfileEntry};
 pub use program::{IntoProgram, Program};
 pub use sharing::{CudaLoan, Dlpack};
 pub use signature::Signature;
-pub use source::Source;
+pub use source::KernelSource;
 pub use split::{Destination, Given, SplitCall, SplitFunction, SplitProgress};
-pub use tuner::{Progress, Tuned, Tuner};
-pub use tuning::{Parameter, ParameterClass, Tuning};
+pub use tuner::{Tuned, Tuner, TunerProgress};
+pub use tuning::{ParameterClass, Tuning, TuningParameter};
 pub use untyped::{Untyped, Values};
 
 pub(crate) use call::{Call, Results};

@@ -1,6 +1,7 @@
 //! Closures, traced.
 
 use super::signature::describe;
+use crate::seal::Seal;
 use crate::trace::Site;
 use crate::{Error, Value};
 use std::{fmt, marker::PhantomData, sync::Arc};
@@ -75,7 +76,7 @@ impl<S> fmt::Debug for Program<S> {
     }
 }
 
-/// A [`Program`], or a closure or function that takes up to 12 [`Value`]s and returns one.
+/// A [`Program`], or a closure or function that takes up to 12 [`Value`]s and returns one. This trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be traced",
     note = "give each parameter a staged type, as in `|xs: Vector<f32>, k: Val<f32>|`, and return staged values",
@@ -83,12 +84,17 @@ impl<S> fmt::Debug for Program<S> {
 )]
 pub trait IntoProgram<S> {
     #[doc(hidden)]
+    const SEAL: Seal;
+
+    #[doc(hidden)]
     #[track_caller]
     fn into_program(source: Self, operation: &'static str) -> Result<Program<S>, Error>;
 }
 
 #[diagnostic::do_not_recommend]
 impl<S> IntoProgram<S> for Program<S> {
+    const SEAL: Seal = Seal;
+
     fn into_program(program: Self, _: &'static str) -> Result<Self, Error> {
         Ok(program)
     }
@@ -96,6 +102,8 @@ impl<S> IntoProgram<S> for Program<S> {
 
 #[diagnostic::do_not_recommend]
 impl<S> IntoProgram<S> for &Program<S> {
+    const SEAL: Seal = Seal;
+
     fn into_program(program: Self, _: &'static str) -> Result<Program<S>, Error> {
         Ok(program.clone())
     }
@@ -107,6 +115,8 @@ macro_rules! closure_into_program {
         where
             Closure: FnOnce($($V),*) -> R,
         {
+            const SEAL: Seal = Seal;
+
             fn into_program(closure: Self, operation: &'static str) -> Result<Program<fn($($V),*) -> R>, Error> {
                 let trace = Site::here(operation).trace(|($($name,)*): ($($V,)*)| closure($($name),*))?;
                 Ok(Program::traced(trace, describe::<($($V,)*), R>()))

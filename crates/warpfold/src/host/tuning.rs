@@ -9,7 +9,7 @@ use warpfold_plan::{Class, PARAMETERS};
 /// The longest tuning file.
 const MAX_BYTES: u64 = 1 << 20;
 
-/// Values for some of the tuning [`Parameter`]s. They change how fast a program runs, and at most how its float
+/// Values for some of the [`TuningParameter`]s. They change how fast a program runs, and at most how its float
 /// reductions round.
 ///
 /// It parses from, and prints as, the text of a tuning file, which exported libraries read too. A
@@ -36,8 +36,8 @@ impl Tuning {
     /// # use warpfold::Tuning;
     /// assert!(Tuning::parameters().any(|parameter| parameter.name() == "reduce.block"));
     /// ```
-    pub fn parameters() -> impl Iterator<Item = Parameter> {
-        PARAMETERS.iter().map(Parameter)
+    pub fn parameters() -> impl Iterator<Item = TuningParameter> {
+        PARAMETERS.iter().map(TuningParameter)
     }
 
     /// Sets a parameter, or the [default of a class](ParameterClass). An unknown name or an invalid value is an error.
@@ -122,9 +122,9 @@ impl fmt::Debug for Tuning {
 
 /// A threshold or a size that a [`Tuning`] can set. It prints as one line that describes it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Parameter(&'static warpfold_plan::Parameter);
+pub struct TuningParameter(&'static warpfold_plan::Parameter);
 
-impl Parameter {
+impl TuningParameter {
     /// Such as `rows.short`.
     pub fn name(self) -> &'static str {
         self.0.name
@@ -153,7 +153,7 @@ impl Parameter {
     }
 
     /// What it is unless it is set, for people to read: many depend on the device or on the program.
-    pub fn default(self) -> &'static str {
+    pub fn about_default(self) -> &'static str {
         self.0.default
     }
 
@@ -163,14 +163,14 @@ impl Parameter {
     }
 }
 
-impl fmt::Display for Parameter {
+impl fmt::Display for TuningParameter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let warpfold_plan::Parameter { name, default, about, .. } = self.0;
         write!(f, "{name} ({}; {}; default: {default}). {about}", self.class(), self.0.valid())
     }
 }
 
-/// A kind of [`Parameter`]. The default of a class gives each of its parameters that is not set itself the greatest
+/// A kind of [`TuningParameter`]. The default of a class gives each of its parameters that is not set itself the greatest
 /// valid value that is no larger, or else its least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]

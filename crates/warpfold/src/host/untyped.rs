@@ -11,6 +11,7 @@ use warpfold_ir::{ArrayData, MAX_ELEMENTS, ScalarType};
 use warpfold_runtime::{Arguments, Array};
 
 /// Stands for any signature.
+#[doc(hidden)]
 pub enum Untyped {}
 
 impl Signature for Untyped {}

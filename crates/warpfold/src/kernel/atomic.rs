@@ -9,6 +9,8 @@ use warpfold_ir::{BinaryOp, graph::Action};
 ///
 /// An atomic is relaxed: it orders no other access. Threads take their turns in any order, and one at a time on some
 /// devices, so none may wait for another. A GPU's `f32` addition to global memory flushes subnormals to zero.
+///
+/// This trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` has no atomics",
     note = "`i32`, `u32`, `i64`, `u64`, `f32` and `f64` have"

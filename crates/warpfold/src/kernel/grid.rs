@@ -1,7 +1,7 @@
 //! Launching a kernel.
 
 use super::spread::spread;
-use super::{Global, Source, Within, len::Len};
+use super::{Global, IntoPush, Within, len::Len};
 use crate::{AnyInteger, Val, Vector, trace::Site};
 use warpfold_ir::kernel::WARP;
 
@@ -43,7 +43,7 @@ impl Grid {
     /// # Ok::<(), warpfold::Error>(())
     /// ```
     #[track_caller]
-    pub fn launch<S: Source<Self>>(self, source: S) -> Vector<S::Element> {
+    pub fn launch<S: IntoPush<Self>>(self, source: S) -> Vector<S::Element> {
         let site = Site::here("launch");
         let source = S::into_push(source, site);
         let output = Global::unwritten(site, source.len);

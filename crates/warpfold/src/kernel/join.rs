@@ -5,7 +5,7 @@
 use super::len::{Len, calculate, offset};
 use super::level::enter;
 use super::spread::{is_below, sequence, spread, trace_index};
-use super::{Level, Local, Push, Source, Within};
+use super::{IntoPush, Level, Local, Push, Within};
 use crate::control::branch;
 use crate::trace::{Id, Site};
 use crate::{AnyInteger, Element, Val, Value, val};
@@ -147,7 +147,7 @@ impl<L: Level, T: Element> Push<L, T> {
     /// # Ok::<(), warpfold::Error>(())
     /// ```
     #[track_caller]
-    pub fn concat<K: Within<L>, R: Source<K, Element = T>>(
+    pub fn concat<K: Within<L>, R: IntoPush<K, Element = T>>(
         count: impl AnyInteger,
         part: impl Fn(&mut K, Val<i64>) -> R + 'static,
     ) -> Self {
@@ -169,7 +169,7 @@ impl<L: Level, T: Element> Push<L, T> {
     /// # Ok::<(), warpfold::Error>(())
     /// ```
     #[track_caller]
-    pub fn tiles<K: Within<L>, R: Source<K, Element = T>>(
+    pub fn tiles<K: Within<L>, R: IntoPush<K, Element = T>>(
         shape: [impl AnyInteger; 2],
         size: [usize; 2],
         tile: impl Fn(&mut K, [Val<i64>; 2]) -> R + 'static,

@@ -23,10 +23,10 @@ pub(super) mod sealed {
     pub struct Proof(pub(in crate::kernel) ());
 }
 
-/// [`Thread`], [`Warp`], [`Block`] or [`Grid`].
+/// [`Thread`], [`Warp`], [`Block`] or [`Grid`]. This trait is sealed.
 pub trait Level: Rank {}
 
-/// A level that has fast memory of its own: [`Thread`], [`Warp`] or [`Block`].
+/// A level that has fast memory of its own: [`Thread`], [`Warp`] or [`Block`]. This trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` has no fast memory and no barrier",
     label = "this needs a `Thread`, a `Warp` or a `Block`",
@@ -48,7 +48,7 @@ pub trait Local: Level + Entry {
     }
 }
 
-/// A level that is `L` or lies below it.
+/// A level that is `L` or lies below it. This trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "the code of a `{Self}` cannot run inside that of a `{L}`",
     note = "a `Grid` holds blocks, a `Block` holds warps, and a `Warp` holds threads"

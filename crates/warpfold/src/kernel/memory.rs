@@ -3,7 +3,7 @@
 use super::len::Len;
 use super::spread::{barrier, effect, sequence};
 use super::state::{Cells, Key, Stage};
-use super::{Block, Grid, Level, Local, Pull, Push, Source, Thread};
+use super::{Block, Grid, IntoPush, Level, Local, Pull, Push, Thread};
 use crate::index::saturate;
 use crate::trace::{Id, Site, Slot, Trace};
 use crate::{AnyInteger, Element, Exp, Operand, Val, Vector};
@@ -190,7 +190,7 @@ impl<L: Local, T: Element> Mutable<L, T> {
     /// An array that starts as `source`, whose length must be known or bounded. It is stored as by
     /// [`compute`](Push::compute).
     #[track_caller]
-    pub fn new<S: Source<L, Element = T>>(_level: &mut L, source: S) -> Self {
+    pub fn new<S: IntoPush<L, Element = T>>(_level: &mut L, source: S) -> Self {
         let site = Site::here("new");
         Self::filled(site, S::into_push(source, site)).publish(site)
     }
@@ -275,7 +275,7 @@ impl<T: Element> Pull<T> {
     /// # Ok::<(), warpfold::Error>(())
     /// ```
     #[track_caller]
-    pub fn iterate<L: Local, R: Source<L, Element = T>>(
+    pub fn iterate<L: Local, R: IntoPush<L, Element = T>>(
         self,
         _level: &mut L,
         count: impl AnyInteger,

@@ -50,7 +50,7 @@ pub use level::{Block, Level, Local, Thread, Warp, Within};
 pub use memory::{Global, Mutable, Shared};
 pub use pieces::Pieces;
 pub use pull::Pull;
-pub use push::{Push, Source};
+pub use push::{IntoPush, Push};
 
 pub(crate) use nesting::check_nesting;
 pub(crate) use state::State;

@@ -2,7 +2,7 @@
 
 use super::join::{Cut, Measure, Order, join};
 use super::len::{Len, calculate};
-use super::{Level, Local, Pull, Push, Source, Within};
+use super::{IntoPush, Level, Local, Pull, Push, Within};
 use crate::index::saturate;
 use crate::trace::Site;
 use crate::{AnyInteger, Element, Lift, Val, Value, val};
@@ -146,7 +146,7 @@ impl<T: Element> Pieces<T> {
     /// Lays end to end the arrays that `f` makes of the pieces. Units of a lower level take them side by side, and `L`
     /// itself takes them in turn.
     #[track_caller]
-    pub fn concat<L: Level, K: Within<L>, R: Source<K>>(
+    pub fn concat<L: Level, K: Within<L>, R: IntoPush<K>>(
         self,
         f: impl Fn(&mut K, Pull<T>) -> R + 'static,
     ) -> Push<L, R::Element> {
@@ -164,7 +164,7 @@ impl<T: Element> Pieces<T> {
     /// # Ok::<(), warpfold::Error>(())
     /// ```
     #[track_caller]
-    pub fn interleave<L: Level, K: Within<L>, R: Source<K>>(
+    pub fn interleave<L: Level, K: Within<L>, R: IntoPush<K>>(
         self,
         f: impl Fn(&mut K, Pull<T>) -> R + 'static,
     ) -> Push<L, R::Element> {
@@ -184,7 +184,7 @@ impl<T: Element> Pieces<T> {
     /// # Ok::<(), warpfold::Error>(())
     /// ```
     #[track_caller]
-    pub fn scan<L: Local, S: Value, R: Source<L>>(
+    pub fn scan<L: Local, S: Value, R: IntoPush<L>>(
         self,
         init: S,
         f: impl Fn(&mut L, S, Pull<T>) -> (S, R) + 'static,
@@ -192,7 +192,7 @@ impl<T: Element> Pieces<T> {
         self.join(Site::here("scan"), Order::Runs, init, f)
     }
 
-    fn join<L: Level, K: Local, S: Value, R: Source<K>>(
+    fn join<L: Level, K: Local, S: Value, R: IntoPush<K>>(
         self,
         site: Site,
         order: Order,

@@ -42,12 +42,12 @@ impl<L, T> Clone for Push<L, T> {
 
 impl<L, T> Copy for Push<L, T> {}
 
-/// An array that the threads of `L` can write: any [`Pull`], or a [`Push`] of that very level.
+/// An array that the threads of `L` can write: any [`Pull`], or a [`Push`] of that very level. This trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "a `{L}` cannot write a `{Self}`",
     note = "it takes a `Pull`, or a `Push<{L}, _>`; `concat` joins the push arrays of a lower level into one of a higher"
 )]
-pub trait Source<L: Level>: Copy + 'static {
+pub trait IntoPush<L: Level>: Copy + 'static {
     /// The type of its elements.
     type Element: Element;
 
@@ -56,7 +56,7 @@ pub trait Source<L: Level>: Copy + 'static {
 }
 
 #[diagnostic::do_not_recommend]
-impl<L: Level, T: Element> Source<L> for Pull<T> {
+impl<L: Level, T: Element> IntoPush<L> for Pull<T> {
     type Element = T;
 
     fn into_push(pull: Self, site: Site) -> Push<L, T> {
@@ -65,7 +65,7 @@ impl<L: Level, T: Element> Source<L> for Pull<T> {
 }
 
 #[diagnostic::do_not_recommend]
-impl<L: Level, T: Element> Source<L> for Push<L, T> {
+impl<L: Level, T: Element> IntoPush<L> for Push<L, T> {
     type Element = T;
 
     fn into_push(push: Self, _: Site) -> Self {
@@ -124,7 +124,7 @@ impl<L: Level, T: Element> Push<L, T> {
 
     /// These elements and then `other`'s. A grid runs a kernel for each.
     #[track_caller]
-    pub fn append<S: Source<L, Element = T>>(self, other: S) -> Self {
+    pub fn append<S: IntoPush<L, Element = T>>(self, other: S) -> Self {
         let site = Site::here("append");
         let other = S::into_push(other, site);
         Self::from_writer(site, self.len.plus(site, other.len), move |site, sink| {
@@ -136,7 +136,7 @@ impl<L: Level, T: Element> Push<L, T> {
     /// These elements at the even indices, and `other`'s at the odd ones. So `other` must be as long, or one shorter;
     /// if not, that is an [`Error::ShapeMismatch`](crate::Error::ShapeMismatch).
     #[track_caller]
-    pub fn interleave<S: Source<L, Element = T>>(self, other: S) -> Self {
+    pub fn interleave<S: IntoPush<L, Element = T>>(self, other: S) -> Self {
         let site = Site::here("interleave");
         let other = S::into_push(other, site);
         let fitting = Len(calculate(site, other.len.0, Add, val(1))).min(site, self.len);

@@ -3,13 +3,17 @@
 //! No operand is real, and `sum` is a trait's, because either would keep Rust from inferring the element type of a
 //! tensor of real numbers from its use.
 
+use crate::seal::Seal;
 use crate::trace::Site;
 use crate::{ComplexExp, Lift, Number, Tensor, val};
 use num_complex::Complex;
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
-/// The sum of a tensor of complex numbers.
+/// The sum of a tensor of complex numbers. This trait is sealed.
 pub trait ComplexSum<T: Number>: Copy {
+    #[doc(hidden)]
+    const SEAL: Seal;
+
     /// [`Tensor::sum`] of the real parts and of the imaginary parts, in one pass.
     ///
     /// ```
@@ -23,6 +27,8 @@ pub trait ComplexSum<T: Number>: Copy {
 }
 
 impl<T: Number, const D: usize> ComplexSum<T> for Tensor<Complex<T>, D> {
+    const SEAL: Seal = Seal;
+
     fn sum(self) -> ComplexExp<T> {
         let site = Site::here("sum");
         if T::HALF.is_some() {

@@ -130,7 +130,7 @@ fn a_buffer_stays_on_its_device() -> Outcome {
     let total = interpreter.compile(|xs: Vector<i32>| xs.sum())?;
     for device in devices().iter().filter(|device| device.name() != interpreter.name()) {
         let foreign = total.run(device.upload(&[1, 2])?); // [foreign]
-        assert_fails!(foreign, "foreign", ForeignBuffer {});
+        assert_fails!(foreign, "foreign", WrongDevice {});
     }
     assert_eq!(total.run(interpreter.upload(&[1, 2])?)?, 3);
     Ok(())

@@ -84,7 +84,7 @@ fn a_buffer_is_refused_by_another_device_of_the_same_kind_too() -> Outcome {
             here.eval(&foreign, |xs| xs.len()).map(drop),
             here.upload(&foreign).map(drop),
         ];
-        assert!(attempts.iter().all(|result| matches!(result, Err(Error::ForeignBuffer { .. }))), "{attempts:?}");
+        assert!(attempts.iter().all(|result| matches!(result, Err(Error::WrongDevice { .. }))), "{attempts:?}");
         assert_eq!(add.run(own, foreign.to_vec()?)?.to_vec()?, [11, 22]);
     }
     Ok(())

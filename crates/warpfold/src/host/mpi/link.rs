@@ -94,7 +94,7 @@ impl Link {
         }
         let (blamed, message) = match own.err().map(|error| (error, error.downcast_ref())) {
             None => (None, String::new()),
-            Some((_, Some(Error::Rank { rank, message }))) => (Some(*rank), message.clone()),
+            Some((_, Some(Error::MpiRank { rank, message }))) => (Some(*rank), message.clone()),
             Some((error, _)) => (Some(self.rank()), error.to_string().chars().take(LONGEST_REPORT).collect()),
         };
         let notes = self.swap_notes(Note { step: step as u64, blamed, bytes: own.unwrap_or(message.len()) });
@@ -123,7 +123,7 @@ impl Link {
         let mut message = own.into_bytes();
         message.resize(notes[reporter].bytes, 0);
         self.ranks.process_at_rank(reporter as i32).broadcast_into(&mut message[..]);
-        Some(Error::Rank { rank, message: String::from_utf8_lossy(&message).into() })
+        Some(Error::MpiRank { rank, message: String::from_utf8_lossy(&message).into() })
     }
 
     /// Sends each rank its bytes, and takes from each as many as `lengths` says.
@@ -155,7 +155,7 @@ fn out_of_step(notes: &[Note]) -> Option<Error> {
     let rank = notes.iter().position(|note| note.step != notes[0].step)?;
     let [own, first] = [rank, 0].map(|rank| DOINGS[notes[rank].step as usize]);
     let advice = "all ranks must make the same calls, with the same arguments but for the large ones";
-    Some(Error::Rank { rank, message: format!("it {own} while rank 0 {first}; {advice}") })
+    Some(Error::MpiRank { rank, message: format!("it {own} while rank 0 {first}; {advice}") })
 }
 
 impl Peers for Link {

@@ -20,7 +20,7 @@
 //! # Failures
 //!
 //! Whatever is *collective* must be called by every rank, in the same order. It succeeds on all, or gives all the same
-//! [`Error::Rank`], after which they can go on. If a rank leaves [`run`] early, by an error or a panic, the others get
+//! [`Error::MpiRank`], after which they can go on. If a rank leaves [`run`] early, by an error or a panic, the others get
 //! its error from their next collective call, and from every later one.
 //!
 //! `docs/scaling.md` in the repository has the bytes that each operation exchanges.
@@ -40,7 +40,7 @@ use warpfold_stream::Peers;
 static IN_USE: Mutex<()> = Mutex::new(());
 
 /// Joins the other ranks, runs `work`, and waits until all have finished. If `work` fails or panics on any rank, every
-/// rank gets the same [`Error::Rank`].
+/// rank gets the same [`Error::MpiRank`].
 ///
 /// It initialises MPI and finalises it, which a process can do only once. If the `mpi` crate has initialised it already,
 /// it is left so; call this on the thread that did that. Messages use a copy of `MPI_COMM_WORLD`, and so never meet yours.

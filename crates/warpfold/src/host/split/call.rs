@@ -91,9 +91,9 @@ impl<'a, S> SplitCall<'a, S> {
     }
 
     /// Has the calling thread tell `report` when a pass starts, and after each chunk.
-    pub fn progress(mut self, mut report: impl FnMut(SplitProgress) + 'a) -> Self {
+    pub fn progress(mut self, mut report: impl FnMut(&SplitProgress) + 'a) -> Self {
         self.setup.report = Some(Box::new(move |Progress { pass, passes, rows_done, rows }| {
-            report(SplitProgress { pass, passes, rows_done, rows })
+            report(&SplitProgress { pass, passes, rows_done, rows })
         }));
         self
     }

@@ -1,6 +1,6 @@
 //! Runs, times and checks the tunings that the search proposes.
 
-use super::{Data, Progress, Tuned, agreement::Expected};
+use super::{Data, Tuned, TunerProgress, agreement::Expected};
 use crate::{Function, backend::Backend};
 use rayon::prelude::*;
 use std::collections::HashMap;
@@ -44,8 +44,8 @@ pub(super) struct Bench<'a> {
     trails: HashMap<u64, Timed>,
     /// Of the start, and the least of any tuning that is known to agree.
     costs: Option<[f64; 2]>,
-    progress: Progress,
-    report: &'a mut dyn FnMut(&Progress),
+    progress: TunerProgress,
+    report: &'a mut dyn FnMut(&TunerProgress),
 }
 
 fn geometric_mean(times: &[Duration]) -> f64 {
@@ -104,13 +104,13 @@ impl<'a> Bench<'a> {
         function: &'a Function<S>,
         data_sets: &'a [Data],
         tolerance: f64,
-        report: &'a mut dyn FnMut(&Progress),
+        report: &'a mut dyn FnMut(&TunerProgress),
     ) -> Result<Self, Error> {
         let (program, start) = (&function.program, function.executable.clone());
         let subject = Subject { backend: &function.device.shared.backend, trace: &program.trace, data_sets };
         let expect = |data| Expected::all(&program.signature, &start.run(subject.arguments(data))?);
         let expected = data_sets.iter().map(expect).collect::<Result<_, _>>()?;
-        let progress = Progress { tried: 0, timed: 0, failed: 0, disagreed: 0, speedup: 1.0 };
+        let progress = TunerProgress { tried: 0, timed: 0, failed: 0, disagreed: 0, speedup: 1.0 };
         Ok(Self { subject, start, expected, tolerance, trails: HashMap::new(), costs: None, progress, report })
     }
 

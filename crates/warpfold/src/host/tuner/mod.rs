@@ -38,13 +38,13 @@ pub struct Tuner<'a, S> {
     function: Function<S>,
     data_sets: Vec<Data>,
     tolerance: f64,
-    report: Box<dyn FnMut(&Progress) + 'a>,
+    report: Box<dyn FnMut(&TunerProgress) + 'a>,
 }
 
 /// How far a [`Tuner`] has got. It prints as one line.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct Progress {
+pub struct TunerProgress {
     /// The tunings that have been run.
     pub tried: usize,
     /// Those that did something new, and so were timed.
@@ -68,7 +68,7 @@ pub struct Tuned {
     /// The same under [`tuning`](Self::tuning). Both are measured anew when the search has ended.
     pub after: Vec<Duration>,
     /// The counts of the whole search, and the speedup of `after` over `before`.
-    pub progress: Progress,
+    pub progress: TunerProgress,
 }
 
 impl<'a, S> Tuner<'a, S> {
@@ -91,7 +91,7 @@ impl<'a, S> Tuner<'a, S> {
     }
 
     /// Calls `report` whenever the search has got further.
-    pub fn progress(self, report: impl FnMut(&Progress) + 'a) -> Self {
+    pub fn progress(self, report: impl FnMut(&TunerProgress) + 'a) -> Self {
         Self { report: Box::new(report), ..self }
     }
 
@@ -145,7 +145,7 @@ impl<S> fmt::Debug for Tuner<'_, S> {
     }
 }
 
-impl fmt::Display for Progress {
+impl fmt::Display for TunerProgress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { tried, timed, failed, disagreed, speedup } = self;
         write!(f, "{tried} tried, {timed} timed, {failed} failed, {disagreed} disagreed; {speedup:.2} times as fast")

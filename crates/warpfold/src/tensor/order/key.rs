@@ -7,7 +7,8 @@ use crate::{Element, Exp, Lift, OptionExp, Primitive, Val};
 use std::{cmp::Reverse, marker::PhantomData};
 use warpfold_ir::{BinaryOp, CompareOp, Scalar, ScalarOp, UnaryOp};
 
-/// What a sort can order by: any staged element, [`Reverse`] of a key, and tuples and arrays of keys.
+/// What a sort can order by: any staged element, [`Reverse`] of a key, and tuples and arrays of keys. Outside this
+/// crate, only the derives implement it.
 ///
 /// The order is Rust's: tuples and arrays compare field by field, `None` comes before `Some`, and `Reverse` descends.
 /// Floats follow `total_cmp`, so -0 is below +0, and a NaN goes to the end that its sign names. Devices may give
@@ -101,6 +102,7 @@ where
 /// The fields of the staged element `L`. If it is an enum, those of the variants that it is not mean nothing, so they
 /// must not decide a tie.
 #[derive(Clone, Copy)]
+#[doc(hidden)]
 pub struct Columns<L, K>(pub K, pub PhantomData<L>);
 
 #[diagnostic::do_not_recommend]

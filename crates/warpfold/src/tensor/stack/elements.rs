@@ -11,6 +11,7 @@ pub(super) fn push_element(element: impl Lift, trace: &mut Trace, parts: &mut Ve
 
 /// An element that is not taken apart.
 #[derive(Clone, Copy)]
+#[doc(hidden)]
 pub struct Whole<L>(pub L);
 
 #[diagnostic::do_not_recommend]

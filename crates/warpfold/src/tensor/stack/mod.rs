@@ -14,7 +14,8 @@ use warpfold_ir::BinaryOp;
 use warpfold_ir::graph::{self, Nest, Op};
 
 /// What [`stack`], [`Lines::map`](crate::Lines::map) and [`Segments::map`](crate::Segments::map) take from their
-/// closures, and lay out over `D` axes: scalars, tensors, and tuples and arrays of them.
+/// closures, and lay out over `D` axes: scalars, tensors, and tuples and arrays of them. Outside this crate, only the
+/// derives implement it.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be stacked over {D} axes",
     note = "return scalars, tensors or tuples of them; a result has at most 6 axes"

@@ -52,7 +52,8 @@ impl Cut {
 /// A start and an end, where they are given.
 type Bounds = (Option<Val<i64>>, Option<Val<i64>>);
 
-/// A range on one axis: `a..b`, `a..=b`, `a..`, `..b`, `..=b`, `..` or a [`span`](crate::span), of any integers.
+/// A range on one axis: `a..b`, `a..=b`, `a..`, `..b`, `..=b`, `..` or a [`span`](crate::span), of any integers. This
+/// trait is sealed.
 #[diagnostic::on_unimplemented(message = "`{Self}` is not a range of integers")]
 pub trait AxisRange {
     #[doc(hidden)]
@@ -104,7 +105,8 @@ pub trait Is<const N: usize> {}
 
 impl<const N: usize> Is<N> for Rank<N> {}
 
-/// What a slice takes of one axis: an [`AxisRange`], a [`strided`] one, or an integer, which drops the axis.
+/// What a slice takes of one axis: an [`AxisRange`], a [`strided`] one, or an integer, which drops the axis. This trait
+/// is sealed.
 #[diagnostic::on_unimplemented(message = "`{Self}` is neither an integer nor a range of integers")]
 pub trait AxisSlice {
     /// `C`, and one more if this keeps its axis.
@@ -165,7 +167,7 @@ ranges! {
 }
 
 /// A slice of `D` axes that keeps `E` of them: a tuple with an [`AxisSlice`] for each axis, an array of ranges, or a
-/// lone [`AxisSlice`] for one axis.
+/// lone [`AxisSlice`] for one axis. This trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a slice of rank {D}",
     note = "give a range or an integer for each axis, in a tuple"

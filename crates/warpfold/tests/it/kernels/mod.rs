@@ -11,7 +11,7 @@ mod networks;
 use warpfold::{kernel::*, prelude::*};
 
 /// A kernel in which each `L` gets `size` elements, padded with zeros.
-fn each<L: Within<Grid>, R: Source<L>>(
+fn each<L: Within<Grid>, R: IntoPush<L>>(
     xs: Vector<i32>,
     size: usize,
     f: impl Fn(&mut L, Pull<i32>) -> R + 'static,

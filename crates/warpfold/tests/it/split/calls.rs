@@ -92,7 +92,7 @@ fn a_failed_check_reports_its_place_in_the_whole_array() -> Outcome {
 #[test]
 fn progress_counts_the_rows_of_each_pass() -> Outcome {
     let (centred, mut seen) = (|xs: Vector<i32>| (xs - xs.min()).max() + xs.get(1), Vec::new());
-    let note = |SplitProgress { pass, passes, rows_done, rows, .. }| seen.push((pass, passes, rows_done, rows));
+    let note = |&SplitProgress { pass, passes, rows_done, rows, .. }: &_| seen.push((pass, passes, rows_done, rows));
     Device::interpreter()?.compile_split(centred, &[0])?.call().chunk_rows(3).progress(note).run(&[4, 2, 8, 6, 5])?;
     assert_eq!(seen, [0, 1].map(|pass| [0, 3, 5].map(|done| (pass, Some(2), done, 5))).concat());
     Ok(())

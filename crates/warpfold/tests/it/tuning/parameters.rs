@@ -6,7 +6,7 @@ use crate::{Outcome, devices, kinds};
 use rayon::prelude::*;
 use std::collections::BTreeSet;
 use warpfold::prelude::*;
-use warpfold::{Config, DeviceKind, Parameter, ParameterClass, Tuning};
+use warpfold::{Config, DeviceKind, ParameterClass, Tuning, TuningParameter};
 
 type Body = fn(Matrix<i32>) -> Vector<i32>;
 
@@ -83,7 +83,7 @@ const ON_CPU: &[Case] = &[
 ];
 
 /// Each size of a block or a tile. Of the others, the ends and two values between.
-fn values(parameter: Parameter) -> Vec<i64> {
+fn values(parameter: TuningParameter) -> Vec<i64> {
     let (least, most) = parameter.values().into_inner();
     match parameter.allows(least + 1) && parameter.allows(least + 2) {
         true if parameter.class() == ParameterClass::Threshold => vec![least, most],
@@ -110,7 +110,7 @@ fn every_parameter_has_an_effect_and_keeps_results() {
     // This keeps a GPU's context open.
     let _devices = devices();
     let all: BTreeSet<_> = ON_GPU.iter().chain(ON_CPU).map(|case| case.0).collect();
-    assert_eq!(all, Tuning::parameters().map(Parameter::name).collect());
+    assert_eq!(all, Tuning::parameters().map(TuningParameter::name).collect());
     for kind in kinds() {
         let is_idle = |&&(name, body, shape, others): &&Case| {
             let parameter = Tuning::parameters().find(|parameter| parameter.name() == name).unwrap();
@@ -173,7 +173,7 @@ fn the_manual_lists_every_parameter() {
     for parameter in Tuning::parameters() {
         let row = manual.lines().find(|line| line.starts_with(&format!("| `{}` |", parameter.name())));
         assert!(
-            row.is_some_and(|row| row.contains(parameter.default()) && row.contains(parameter.about())),
+            row.is_some_and(|row| row.contains(parameter.about_default()) && row.contains(parameter.about())),
             "{parameter}"
         );
     }

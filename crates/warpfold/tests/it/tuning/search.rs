@@ -56,7 +56,7 @@ fn the_tuner_reports_its_progress_and_its_file_gives_the_same_results() -> Outco
         let tuner = Tuner::new(&device, &sums)?.data_set((&data, [10, 36]))?.data_set((&data, [2, 180]))?;
         let tuned = tuner.progress(|&progress| reports.push(progress)).run()?;
         assert!(reports.is_sorted_by_key(|progress| progress.tried) && reports.last() == Some(&tuned.progress));
-        let warpfold::Progress { tried, timed, failed, disagreed, speedup, .. } = tuned.progress;
+        let warpfold::TunerProgress { tried, timed, failed, disagreed, speedup, .. } = tuned.progress;
         assert!(tried > timed && timed > 0 && failed + disagreed == 0 && speedup >= 1.0, "{}", tuned.progress);
         assert_eq!((tuned.before.len(), tuned.after.len()), (2, 2));
 
