@@ -59,6 +59,7 @@ mod split;
 mod stacks;
 mod staged;
 mod stencils;
+mod stored;
 mod surface;
 mod trial;
 mod tuning;
