@@ -58,9 +58,9 @@
 //!
 //! # Stability
 //!
-//! What these pages show follows semantic versioning, and later versions read the saved programs and the tuning files of
-//! earlier ones. Hidden items and the `warpfold-*` crates are not API. The types of [`cudarc`], [`half`], [`ndarray`] and
-//! [`num_complex`] are, so take them from here. `docs/limits.md` in the repository has the details.
+//! What these pages show follows semantic versioning, and later versions read the saved programs and the tuning files
+//! of earlier ones. Hidden items and the `warpfold-*` crates are not API. The types of [`cudarc`], [`half`],
+//! [`ndarray`] and [`num_complex`] are, so take them from here. `docs/limits.md` in the repository has the details.
 //!
 //! # Features
 //!

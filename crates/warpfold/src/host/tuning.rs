@@ -170,8 +170,8 @@ impl fmt::Display for TuningParameter {
     }
 }
 
-/// A kind of [`TuningParameter`]. The default of a class gives each of its parameters that is not set itself the greatest
-/// valid value that is no larger, or else its least.
+/// A kind of [`TuningParameter`]. The default of a class gives each of its parameters that is not set itself the
+/// greatest valid value that is no larger, or else its least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ParameterClass {

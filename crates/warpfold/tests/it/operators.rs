@@ -49,7 +49,8 @@ fn ascii_methods_agree_with_rust_on_bytes_and_characters() -> Outcome {
     macro_rules! facts {
         ($c:ident) => {
             facts!($c: is_ascii is_ascii_alphabetic is_ascii_alphanumeric is_ascii_uppercase is_ascii_lowercase
-                is_ascii_digit is_ascii_hexdigit is_ascii_punctuation is_ascii_graphic is_ascii_whitespace is_ascii_control)
+                is_ascii_digit is_ascii_hexdigit is_ascii_punctuation is_ascii_graphic is_ascii_whitespace
+                is_ascii_control)
         };
         ($c:ident: $($class:ident)*) => {
             ([$($c.$class()),*], $c.to_ascii_lowercase(), $c.to_ascii_uppercase())

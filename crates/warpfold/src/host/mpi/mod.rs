@@ -20,8 +20,8 @@
 //! # Failures
 //!
 //! Whatever is *collective* must be called by every rank, in the same order. It succeeds on all, or gives all the same
-//! [`Error::MpiRank`], after which they can go on. If a rank leaves [`run`] early, by an error or a panic, the others get
-//! its error from their next collective call, and from every later one.
+//! [`Error::MpiRank`], after which they can go on. If a rank leaves [`run`] early, by an error or a panic, the others
+//! get its error from their next collective call, and from every later one.
 //!
 //! `docs/scaling.md` in the repository has the bytes that each operation exchanges.
 
