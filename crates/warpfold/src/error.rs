@@ -80,11 +80,8 @@ pub enum Error {
         dividend: i128,
     },
 
-    /// Two arrays that are walked together differ in shape.
-    #[error(
-        "{at}: `{operation}` needs equal shapes, but got {left:?} and {right:?}; `zip_truncated` keeps the part they \
-         share, and `broadcast` repeats"
-    )]
+    /// Two arrays that are walked together differ in shape. For `matmul`, those are a row and a column.
+    #[error("{at}: `{operation}` {}", describe_mismatch(operation, left, right))]
     #[non_exhaustive]
     ShapeMismatch {
         /// Where the operation was written.
@@ -265,7 +262,7 @@ pub enum Error {
     /// A [`Buffer`](crate::Buffer) was given to a device that did not make it.
     #[error("{at}: this buffer belongs to another device; download it with `to_vec`, and upload it to this one")]
     #[non_exhaustive]
-    ForeignBuffer {
+    WrongDevice {
         /// Where it was given.
         at: Location,
     },
@@ -347,7 +344,7 @@ pub enum Error {
     /// A rank of an MPI job failed or panicked. Every rank gets the same error, which is that of the lowest that failed.
     #[error("rank {rank}: {message}")]
     #[non_exhaustive]
-    Rank {
+    MpiRank {
         /// The rank's number.
         rank: usize,
         /// What its own error said.
@@ -450,6 +447,14 @@ pub enum Error {
     },
 }
 
+fn describe_mismatch(operation: &str, left: &[i64], right: &[i64]) -> String {
+    let (needs, advice) = match operation {
+        "matmul" => ("as many columns on the left as rows on the right", "`transpose` swaps a matrix's axes"),
+        _ => ("equal shapes", "`zip_truncated` keeps the part they share, and `broadcast` repeats"),
+    };
+    format!("needs {needs}, but got {left:?} and {right:?}; {advice}")
+}
+
 impl Error {
     /// The place in the user's source that the error is about, if there is one.
     ///
@@ -480,9 +485,9 @@ impl Error {
             | Self::RankMismatch { at, .. }
             | Self::DestinationMismatch { at, .. }
             | Self::Chunks { at, .. }
-            | Self::ForeignBuffer { at } => Some(at),
+            | Self::WrongDevice { at } => Some(at),
             Self::File { .. }
-            | Self::Rank { .. }
+            | Self::MpiRank { .. }
             | Self::UnknownEntry { .. }
             | Self::SignatureMismatch { .. }
             | Self::InvalidArguments { .. }
