@@ -10,8 +10,10 @@ mod device;
 mod driver;
 mod engine;
 mod error;
+mod executable;
 mod execute;
 mod failure;
+mod folders;
 mod loaded;
 mod log;
 mod memory;
@@ -30,9 +32,11 @@ pub use driver::{
     Machine,
     cuda::{find_gpu, gpu_after, gpu_names},
 };
-pub use engine::{Engine, Executable, Statistics};
+pub use engine::{Engine, Statistics};
 pub use error::Error;
-pub use options::{Folders, Options};
+pub use executable::Executable;
+pub use folders::Folders;
+pub use options::Options;
 pub use share::{Loan, Owner};
 pub use waiters::ready;
 

@@ -3,8 +3,8 @@
 #![allow(unsafe_code, reason = "it calls a C library")]
 
 use super::Module;
-use crate::options::{Folders, Options, file_name};
-use crate::{Error, cache::Cache};
+use crate::folders::{Folders, file_name};
+use crate::{Error, Options, cache::Cache};
 use cudarc::nvrtc::{result, sys};
 use std::ffi::{CStr, CString};
 use std::{panic::resume_unwind, sync::Arc, thread};
