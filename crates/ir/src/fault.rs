@@ -30,14 +30,6 @@ pub struct Origin {
     pub at: Location,
 }
 
-impl Origin {
-    /// `operation`, at the caller's line.
-    #[track_caller]
-    pub fn here(operation: &str) -> Self {
-        Self { operation: operation.into(), at: std::panic::Location::caller().into() }
-    }
-}
-
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "`{}` at {}", self.operation, self.at)
