@@ -83,7 +83,7 @@ impl Choice<'_, '_> {
 /// The bytes of the widest element that the step loads or stores.
 fn widest(task: &Task) -> usize {
     let nest = task.step.nest;
-    let loaded = nest.body.ops.iter().filter_map(|op| if let Op::Load(load) = op { Some(load.result) } else { None });
+    let loaded = nest.body.ops.iter().filter_map(Op::as_load).map(|load| load.result);
     let values = loaded.chain(nest.stores.iter().map(|store| store.value));
     values.map(|value| task.step.types.element(value).size()).max().unwrap_or(4)
 }

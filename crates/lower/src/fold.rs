@@ -4,7 +4,7 @@
 //! operator has an identity, or every lane is known to hold something, the flag is a constant and costs nothing.
 
 use crate::Job;
-use warpfold_ir::graph::{Combiner, Fold, Op};
+use warpfold_ir::graph::{Combiner, Fold};
 use warpfold_ir::kernel::{Length, WARP};
 use warpfold_ir::{Scalar, ScalarType};
 use warpfold_kernel::{Array, Operand, Val, Variables};
@@ -130,8 +130,7 @@ impl<'j, 'h, 'k> Operator<'j, 'h, 'k> {
     /// Folds each `width` lanes in order, and gives the total only to the first of them. `width` is a power of two.
     pub fn fold_lanes(&self, lane: Val<'k>, width: impl Operand<'k>, mut partial: Partial<'k>) -> Partial<'k> {
         // The other lanes' results are thrown away, so plain arithmetic may as well run on whatever they get.
-        let is_harmless =
-            self.fold.combiner.block.ops.iter().all(|op| matches!(op, Op::Const { .. } | Op::Scalar { .. }));
+        let is_harmless = self.fold.combiner.block.ops.iter().all(|op| op.is_arithmetic());
         let width = lane.like(width);
         for distance in distances(width.as_constant().map_or(WARP, |width| width.bits() as u32)) {
             let with_later = || {

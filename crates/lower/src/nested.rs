@@ -52,17 +52,9 @@ impl<'h> Nested<'h> {
     pub(crate) fn streamed(&self, step: &Step) -> Vec<&'h Load> {
         let body = &self.inner.body;
         let own: FxHashSet<_> = body.ops.iter().flat_map(Op::results).chain([self.inner.index[0]]).collect();
-        let is_stream = |load: &Load| {
-            let Some((&last, outer)) = load.index.split_last() else { return false };
-            let is_known = |value: &Value| step.is_on_host(*value);
-            let is_fixed = !outer.iter().any(|value| own.contains(value)) && load.shape[1..].iter().all(is_known);
-            load.token == body.token && last == self.place && is_fixed
-        };
-        body.ops
-            .iter()
-            .filter_map(|op| if let Op::Load(load) = op { Some(load) } else { None })
-            .filter(|load| is_stream(load))
-            .collect()
+        let is_stream =
+            |load: &&Load| load.token == body.token && step.reads_along(load, self.place, |at| own.contains(at));
+        body.ops.iter().filter_map(Op::as_load).filter(is_stream).collect()
     }
 
     /// How many neighbouring items make the widest stream's access `bytes` long; 1 if other loads would suffer.

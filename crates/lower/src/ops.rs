@@ -5,7 +5,7 @@
 //! values into a hang, so loops stop once the call has failed.
 
 use crate::job::Binding;
-use crate::{Job, Style, placed::Placing, shape::is_positional, steady::Steady};
+use crate::{Job, Style, placed::Placing, steady::Steady};
 use std::cell::Cell;
 use warpfold_ir::graph::{Block, If, Load, Loop, Op, Repeat, Value};
 use warpfold_ir::{Origin, ScalarOp};
@@ -85,7 +85,7 @@ impl<'h, 'k> Job<'h, 'k> {
             return self.bind(&[load.result], &[value]);
         }
         let value = self.k.update_if(self.get(load.token), &self.zeros(&[load.result]), || {
-            let own = self.position.get().filter(|_| !load.index.is_empty() && is_positional(self.nest, load));
+            let own = self.position.get().filter(|_| !load.index.is_empty() && self.nest.is_positional(load));
             let position = own.unwrap_or_else(|| self.position_of(&load.shape, &load.index));
             self.announce(load, position);
             vec![self.read(load.array, position)]

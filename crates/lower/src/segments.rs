@@ -9,7 +9,7 @@
 
 use crate::{Element, Job, Nested, Partial, PartialArrays, PartialBuffers};
 use warpfold_ir::ScalarType::I64;
-use warpfold_ir::graph::{Flow, Op, Part, Value};
+use warpfold_ir::graph::{Flow, Op, Value};
 use warpfold_ir::{BinaryOp, ScalarOp};
 use warpfold_kernel::Val;
 use warpfold_plan::{Buffer, Host, HostVal, Step};
@@ -72,9 +72,7 @@ impl<'h> Segments<'h> {
             .collect();
         let mut used: Vec<_> = nested.fold().items.iter().chain(&nested.fold().combiner.results).copied().collect();
         for op in inner.ops().filter(|op| position.is_none_or(|position| op.results() != [position])) {
-            op.walk(&mut |op| {
-                op.parts(&mut |part| used.extend(if let Part::Use(&value) = part { Some(value) } else { None }))
-            });
+            op.walk(&mut |op| op.each_use(|value| used.push(value)));
         }
         let covers = made_by(nested.before, BinaryOp::Sub, [*end, *start]) == Some(inner.extents[0]);
         if !covers || used.iter().any(|value| of_segment.contains(value)) {

@@ -1,24 +1,15 @@
 //! What a skeleton wants to know of a nest before it builds a kernel.
 
 use rustc_hash::FxHashSet;
-use warpfold_ir::graph::{Block, Flow, Load, Nest, Op, Part, Value};
+use warpfold_ir::graph::{Block, Flow, Load, Nest, Op, Value};
 use warpfold_plan::{Host, HostVal, Step};
-
-/// Whether `load` reads the element at the nest's own row-major position.
-pub(crate) fn is_positional(nest: &Nest, load: &Load) -> bool {
-    load.index == nest.index && load.shape.get(1..) == nest.extents.get(1..)
-}
 
 /// The loads that `block` always makes at the nest's own position. A skeleton may make them for it, in bulk.
 pub fn streams<'a>(nest: &'a Nest, block: &'a Block) -> impl Iterator<Item = &'a Load> {
     // An array that the block makes for itself does not exist until the block runs.
     let own: FxHashSet<_> = block.ops.iter().flat_map(Op::results).collect();
-    block.ops.iter().filter_map(move |op| match op {
-        Op::Load(load) if load.token == block.token && is_positional(nest, load) && !own.contains(&load.array) => {
-            Some(load)
-        }
-        _ => None,
-    })
+    let loads = block.ops.iter().filter_map(Op::as_load);
+    loads.filter(move |load| load.token == block.token && nest.is_positional(load) && !own.contains(&load.array))
 }
 
 /// A value that the host has for sure, such as an extent of the step's nest.
@@ -50,12 +41,8 @@ impl Traits {
         let mut see = |value: &Value| uses_index |= nest.index.contains(value);
         for op in &block.ops {
             op.walk(&mut |op| match op {
-                Op::Load(load) if is_positional(nest, load) => {}
-                _ => op.parts(&mut |part| {
-                    if let Part::Use(value) = part {
-                        see(value);
-                    }
-                }),
+                Op::Load(load) if nest.is_positional(load) => {}
+                _ => op.each_use(|value| see(&value)),
             });
         }
         if block.token == nest.body.token {

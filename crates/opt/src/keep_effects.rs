@@ -4,10 +4,10 @@
 //! loses its prints, so printing changes no result. The twin comes just before it, and no pass fuses or removes that.
 //! If the indices pass on a state, or a combiner prints, the twin runs the whole nest in one lane.
 
-use crate::{fuse_producers::rename, prune::Live};
+use crate::prune::Live;
 use rustc_hash::FxHashMap;
 use warpfold_ir::ScalarType;
-use warpfold_ir::graph::{Block, Combiner, Flow, Graph, Nest, Op, Types};
+use warpfold_ir::graph::{Block, Combiner, Flow, Graph, Nest, Op, Types, rename};
 
 pub(crate) fn run(graph: &mut Graph) {
     Twins { live: Live::of(graph), types: &mut graph.types }.list(&mut graph.body.ops);

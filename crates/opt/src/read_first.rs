@@ -4,10 +4,12 @@
 //! destination itself, or that of a scatter which it follows, what it makes of those reads is stored by a map that
 //! comes first. A branch keeps the old form for the sizes at which a copy of the destination is cheaper than that.
 
-use crate::fuse_producers::rename;
+use crate::emit::Emit;
 use rustc_hash::{FxHashMap, FxHashSet};
-use warpfold_ir::graph::{Block, Graph, If, Load, Merge, Nest, Op, Storage, Store, Type, Types, Value};
-use warpfold_ir::{BinaryOp, CompareOp, ScalarOp, ScalarType};
+use warpfold_ir::graph::{
+    Block, Graph, If, Load, Merge, Nest, Op, Storage, Store, Type, Types, Value, last_uses, rename,
+};
+use warpfold_ir::{BinaryOp, CompareOp, ScalarType};
 
 pub(crate) fn run(graph: &mut Graph) {
     list(&mut graph.body.ops, graph.body.token, &mut graph.types);
@@ -15,11 +17,7 @@ pub(crate) fn run(graph: &mut Graph) {
 
 fn list(ops: &mut Vec<Op>, token: Value, types: &mut Types) {
     let uses: Vec<_> = ops.iter().map(Op::free_values).collect();
-    let last_use: FxHashMap<_, _> = uses
-        .iter()
-        .enumerate()
-        .flat_map(|(position, values)| values.iter().map(move |&value| (value, position)))
-        .collect();
+    let last_use = last_uses(&uses);
     // The scatters that are moving down, their results, and the last position at which one's destination is used.
     let (mut group, mut made, mut until) = (Vec::new(), FxHashSet::default(), 0);
     for (position, (mut op, mut needs)) in std::mem::take(ops).into_iter().zip(uses).enumerate() {
@@ -31,7 +29,7 @@ fn list(ops: &mut Vec<Op>, token: Value, types: &mut Types) {
             _ => op.each_list(|inner| list(inner, token, types)),
         }
         if position > until || needs.iter().any(|value| made.contains(value)) {
-            emit(std::mem::take(&mut group), token, types, ops);
+            add_group(std::mem::take(&mut group), token, types, ops);
             (made, until) = Default::default();
         }
         made.extend(if only_scatters { op.results() } else { Vec::new() });
@@ -43,11 +41,11 @@ fn list(ops: &mut Vec<Op>, token: Value, types: &mut Types) {
             _ => ops.push(op),
         }
     }
-    emit(group, token, types, ops);
+    add_group(group, token, types, ops);
 }
 
 /// Adds scatters of which none reads another's result.
-fn emit(group: Vec<Nest>, token: Value, types: &mut Types, out: &mut Vec<Op>) {
+fn add_group(group: Vec<Nest>, token: Value, types: &mut Types, out: &mut Vec<Op>) {
     let (mut overwritten, mut maps, mut scatters, mut condition) = (FxHashSet::default(), Vec::new(), Vec::new(), None);
     for nest in &group {
         overwritten.extend(nest.destinations());
@@ -55,10 +53,11 @@ fn emit(group: Vec<Nest>, token: Value, types: &mut Types, out: &mut Vec<Op>) {
             scatters.push(nest.clone());
             continue;
         };
-        let stored = bytes(&map.extents, map.stores.iter().map(|store| store.result), types, out);
-        let copied = bytes(&nest.scatters[0].shape, nest.destinations(), types, out);
-        let pays = apply(CompareOp::Le, [stored, copied], types, out);
-        condition = Some(condition.map_or(pays, |earlier| apply(BinaryOp::And, [earlier, pays], types, out)));
+        let emit = &mut Emit { types, ops: out };
+        let stored = bytes(&map.extents, map.stores.iter().map(|store| store.result), emit);
+        let copied = bytes(&nest.scatters[0].shape, nest.destinations(), emit);
+        let pays = emit.scalar(CompareOp::Le, &[stored, copied]);
+        condition = Some(condition.map_or(pays, |earlier| emit.scalar(BinaryOp::And, &[earlier, pays])));
         maps.push(map);
         scatters.push(scatter);
     }
@@ -104,16 +103,8 @@ fn split(nest: &Nest, overwritten: &FxHashSet<Value>, types: &mut Types) -> Opti
 }
 
 /// The size of `arrays` that have `shape`.
-fn bytes(shape: &[Value], arrays: impl Iterator<Item = Value>, types: &mut Types, out: &mut Vec<Op>) -> Value {
-    let each: usize = arrays.map(|array| types.element(array).size()).sum();
-    let result = types.scalar(ScalarType::I64);
-    out.push(Op::Const { result, value: (each as i64).into() });
-    shape.iter().fold(result, |size, &extent| apply(BinaryOp::Mul, [size, extent], types, out))
-}
-
-fn apply(op: impl Into<ScalarOp>, operands: [Value; 2], types: &mut Types, out: &mut Vec<Op>) -> Value {
-    let op = op.into();
-    let result = types.scalar(op.result_type(&operands.map(|operand| types.element(operand))).expect("the types fit"));
-    out.push(Op::Scalar { result, op, operands: operands.into(), token: None });
-    result
+fn bytes(shape: &[Value], arrays: impl Iterator<Item = Value>, emit: &mut Emit) -> Value {
+    let each: usize = arrays.map(|array| emit.types.element(array).size()).sum();
+    let each = emit.constant(each as i64);
+    emit.size(&[&[each], shape].concat())
 }

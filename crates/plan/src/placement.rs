@@ -3,7 +3,7 @@
 //! A scalar in the state of a loop, or one that a branch gives, stays on the device if it comes from there and the host
 //! has no need of it.
 
-use warpfold_ir::graph::{Graph, Op, Part, Repeat, Types, Value};
+use warpfold_ir::graph::{Graph, Op, Repeat, Types, Value};
 
 /// Whether a branch or loop is run by the host, because it holds parallel work or passes arrays on.
 pub(crate) fn steers_arrays(op: &Op, types: &Types) -> bool {
@@ -84,21 +84,11 @@ fn fields(op: &Op) -> Vec<Field> {
     }
 }
 
-fn blocks(op: &Op) -> Vec<&[Op]> {
-    let mut blocks = Vec::new();
-    op.parts(&mut |part| {
-        if let Part::Ops(ops) = part {
-            blocks.push(&ops[..]);
-        }
-    });
-    blocks
-}
-
 /// Shows the nests, branches and loops that the host runs, last first, and each after those inside it.
 fn each_backwards(ops: &[Op], types: &Types, see: &mut dyn FnMut(&Op)) {
     for op in ops.iter().rev() {
         if steers_arrays(op, types) {
-            blocks(op).into_iter().for_each(|ops| each_backwards(ops, types, see));
+            op.lists().into_iter().for_each(|ops| each_backwards(ops, types, see));
             see(op);
         } else if matches!(op, Op::Nest(_)) {
             see(op);
@@ -112,7 +102,7 @@ fn spread(ops: &[Op], types: &Types, wanted: &[bool], remote: &mut [bool]) {
         |remote: &mut [bool], value: Value| remote[value.index()] = !wanted[value.index()] && !types.is_array(value);
     for op in ops {
         if steers_arrays(op, types) {
-            blocks(op).into_iter().for_each(|ops| spread(ops, types, wanted, remote));
+            op.lists().into_iter().for_each(|ops| spread(ops, types, wanted, remote));
             for Field { own, result, given } in fields(op) {
                 if !wanted[own.index()] && given.iter().any(|value| remote[value.index()]) {
                     [own, result].into_iter().for_each(|value| raise(remote, value));
@@ -145,7 +135,7 @@ fn mark(ops: &[Op], types: &Types, wanted: &mut [bool], keeps: &dyn Fn(&[bool], 
             };
             let kept: Vec<_> = fields(op).into_iter().filter(|field| keeps(wanted, field.own)).collect();
             kept.iter().flat_map(|field| field.given).chain(controls).for_each(|value| wanted[value.index()] = true);
-            blocks(op).into_iter().rev().for_each(|ops| mark(ops, types, wanted, keeps));
+            op.lists().into_iter().rev().for_each(|ops| mark(ops, types, wanted, keeps));
         } else if !walks_arrays(op) && (always_fires(op) || op.results().iter().any(|result| wanted[result.index()])) {
             op.free_values().iter().for_each(|value| wanted[value.index()] = true);
             op.walk(&mut |inner| inner.results().iter().for_each(|result| wanted[result.index()] = true));

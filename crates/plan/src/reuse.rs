@@ -7,7 +7,7 @@
 
 use crate::{Argument, Buffer, Host, Input, Instr, Register, Step, Target, Unsupported};
 use rustc_hash::{FxHashMap, FxHashSet};
-use warpfold_ir::graph::{Flow, Nest, Op, Part, Value};
+use warpfold_ir::graph::{Flow, Nest, Op, Value};
 use warpfold_ir::kernel::Kernel;
 
 /// A shorter array saves little, and to overwrite it a step might have to wait for readers on other streams.
@@ -57,19 +57,14 @@ fn set_aside(step: &mut Step, host: &Host, stores: &[Buffer]) -> Vec<Buffer> {
 /// The arrays that the stores of `nest` may replace.
 fn replaceable(nest: &Nest) -> Vec<Value> {
     let is_plain = nest.flow == Flow::Parallel && nest.scatters.is_empty() && nest.stacks.is_empty();
-    let is_in_order =
-        nest.stores.iter().all(|store| store.index == nest.index) && nest.scan().is_none_or(|scan| scan.axis.is_none());
+    let is_in_order = nest.stores_in_order() && nest.scan().is_none_or(|scan| scan.axis.is_none());
     let mut is_safe = is_plain && is_in_order && !nest.index.is_empty();
     let (mut streamed, mut barred) = (Vec::new(), FxHashSet::default());
     let mut see = |op: &Op| match op {
-        Op::Load(load) if load.index == nest.index && load.shape[1..] == nest.extents[1..] => streamed.push(load.array),
+        Op::Load(load) if nest.is_positional(load) => streamed.push(load.array),
         Op::Nest(_) => is_safe = false,
         Op::Loop(_) if op.any(|op| matches!(op, Op::Load(_))) => is_safe = false,
-        _ => op.parts(&mut |part| {
-            if let Part::Use(&value) = part {
-                barred.insert(value);
-            }
-        }),
+        _ => op.each_use(|value| _ = barred.insert(value)),
     };
     nest.ops().filter(|_| is_plain && !nest.index.is_empty()).for_each(|op| op.walk(&mut see));
     is_safe &= !nest.index.iter().any(|index| barred.contains(index));

@@ -2,7 +2,7 @@
 
 use crate::{Buffer, Host, HostVal, Register, Tuning, occupancy::Limits};
 use rustc_hash::FxHashMap;
-use warpfold_ir::graph::{Flow, Fold, Nest, Op, Placed, Scatter, Thresholds, Types, Value};
+use warpfold_ir::graph::{Flow, Fold, Load, Nest, Op, Placed, Scatter, Thresholds, Types, Value};
 use warpfold_ir::{Origin, Scalar, foreign::Language};
 
 /// What skeletons need to know of a device.
@@ -104,6 +104,13 @@ impl Step<'_> {
             outputs: steps.iter().flat_map(|step| step.outputs.clone()).collect(),
             ..steps[0]
         }
+    }
+
+    /// Whether `load` goes through neighbours as `along` counts up, from a start that a skeleton can work out for it:
+    /// nothing else in its index `moves`, and the host knows its shape.
+    pub fn reads_along(&self, load: &Load, along: Value, moves: impl Fn(&Value) -> bool) -> bool {
+        let Some((&last, outer)) = load.index.split_last() else { return false };
+        last == along && !outer.iter().any(moves) && load.shape[1..].iter().all(|&extent| self.is_on_host(extent))
     }
 
     pub fn work(&self) -> Work<'_> {

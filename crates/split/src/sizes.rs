@@ -6,7 +6,7 @@
 use crate::Tensor;
 use rustc_hash::{FxHashMap, FxHashSet};
 use warpfold_ir::affine::Affine;
-use warpfold_ir::graph::{Flow, Graph, Nest, Op, Part, Repeat, Storage, Types, Value};
+use warpfold_ir::graph::{Flow, Graph, Nest, Op, Repeat, Storage, Types, Value};
 use warpfold_ir::{BinaryOp, Fault, FaultKind, Scalar, ScalarOp, ScalarType, UnaryOp};
 
 #[derive(Default)]
@@ -43,14 +43,10 @@ impl Sizes {
 
     /// Whether an operation that is in no nest makes, reads or goes through a large array.
     pub fn touches(&self, op: &Op, types: &Types) -> bool {
-        let mut found = matches!(op, Op::Nest(nest) if self.is_split(nest));
-        if !matches!(op, Op::Nest(_)) {
-            op.parts(&mut |part| {
-                if let Part::Ops(ops) = part {
-                    found = found || ops.iter().any(|inner| self.touches(inner, types));
-                }
-            });
-        }
+        let found = match op {
+            Op::Nest(nest) => self.is_split(nest),
+            _ => op.lists().into_iter().flatten().any(|inner| self.touches(inner, types)),
+        };
         found || op.free_values().into_iter().any(|value| types.is_array(value) && self.grows(value))
     }
 
@@ -115,11 +111,9 @@ impl Sizes {
                 Op::Nest(nest) => self.nest(nest, is_in_nest),
                 _ => {}
             }
-            op.parts(&mut |part| {
-                if let Part::Ops(ops) = part {
-                    self.list(ops, types, is_in_nest || matches!(op, Op::Nest(_)));
-                }
-            });
+            for ops in op.lists() {
+                self.list(ops, types, is_in_nest || matches!(op, Op::Nest(_)));
+            }
             if let Op::If(branch) = op {
                 branch.merges.iter().for_each(|merge| self.pass_on(&[merge.then, merge.otherwise], &[merge.result]));
             }

@@ -157,7 +157,7 @@ impl<'j, 'h, 'k> Row<'j, 'h, 'k> {
         let is_stream = |op: &Op| matches!(op, Op::Load(load) if pass.streams.contains(&load));
         let ops: Vec<_> = pass.ops.iter().copied().filter(|op| !is_stream(op)).collect();
         // Plain arithmetic may as well run for the elements of a pack that lie outside the row.
-        let is_harmless = ops.iter().all(|op| matches!(op, Op::Const { .. } | Op::Scalar { .. }));
+        let is_harmless = ops.iter().all(|op| op.is_arithmetic());
         let values = k.update_if(pack.is_in & pack.token, &blanks.repeat(count), || {
             let loaded: Vec<_> = pass.streams.iter().map(|load| (load.result, self.fetch(nest, load, pack))).collect();
             let element = |(offset, &(place, is_own)): (usize, &(Val<'k>, Val<'k>))| {

@@ -12,6 +12,7 @@ mod build;
 mod check;
 mod contract;
 mod nest;
+mod parts;
 mod placed;
 mod print;
 mod thresholds;
@@ -21,9 +22,10 @@ pub use build::Builder;
 pub use check::check;
 pub use contract::contract;
 pub use nest::{Combiner, Flow, Fold, Nest, Scan, Scatter, Stack, Storage, Store};
+pub use parts::Part;
 pub use placed::{Action, Effect, Launch, Level, Output, Placed, Space};
 pub use thresholds::Thresholds;
-pub use walk::{Part, rename};
+pub use walk::{last_uses, rename};
 
 use crate::{ArrayData, Fault, Origin, Scalar, ScalarOp, ScalarType, message::Line};
 

@@ -1,6 +1,6 @@
 //! The nest: the one parallel operation, which maps, reduces, scans, scatters, filters and sorts.
 
-use super::{Block, Carried, Op, Placed, Value};
+use super::{Block, Carried, Load, Op, Placed, Value};
 use crate::{BinaryOp, Origin, ScalarOp};
 use std::ops::Range;
 
@@ -251,10 +251,20 @@ impl Nest {
         extents
     }
 
+    /// Whether `load` reads the element at the nest's own row-major position.
+    pub fn is_positional(&self, load: &Load) -> bool {
+        load.index == self.index && load.shape.get(1..) == self.extents.get(1..)
+    }
+
+    /// Whether each store writes at the nest's own index.
+    pub fn stores_in_order(&self) -> bool {
+        self.stores.iter().all(|store| store.index == self.index)
+    }
+
     /// Whether each element of its results can be computed alone.
     pub fn is_map(&self) -> bool {
         let only_stores = self.fold.is_none() && self.scatters.is_empty() && self.stacks.is_empty();
-        only_stores && matches!(self.flow, Flow::Parallel) && self.stores.iter().all(|store| store.index == self.index)
+        only_stores && matches!(self.flow, Flow::Parallel) && self.stores_in_order()
     }
 }
 

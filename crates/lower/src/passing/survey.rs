@@ -1,7 +1,7 @@
 //! Finds the arrays that pass through a kernel's branches and loops, and which may take over another's memory.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use warpfold_ir::graph::{Nest, Op, Part, Repeat, Types, Value};
+use warpfold_ir::graph::{Nest, Op, Repeat, Types, Value, last_uses};
 
 type Set = FxHashSet<Value>;
 
@@ -54,13 +54,9 @@ impl<'a> Survey<'a> {
 
     /// The blocks of a nest, which own nothing from outside and keep whatever its other parts use.
     fn inside(&mut self, op: &Op) {
-        let (mut lists, mut used) = (Vec::new(), Set::default());
-        op.parts(&mut |part| match part {
-            Part::Use(&value) => _ = used.insert(value),
-            Part::Ops(ops) => lists.push(ops),
-            Part::Open | Part::Bind(_) | Part::Close | Part::Define(_) => {}
-        });
-        for ops in lists.into_iter().rev() {
+        let mut used = Set::default();
+        op.each_use(|value| _ = used.insert(value));
+        for ops in op.lists().into_iter().rev() {
             self.list(ops, Set::default(), &used);
             used.extend(ops.iter().flat_map(Op::free_values));
         }
@@ -69,11 +65,7 @@ impl<'a> Survey<'a> {
     /// The list may overwrite the arrays that it makes and those in `owned`, unless they are `kept` for later.
     fn list(&mut self, ops: &[Op], mut owned: Set, kept: &Set) {
         let uses: Vec<_> = ops.iter().map(Op::free_values).collect();
-        let last_use: FxHashMap<_, _> = uses
-            .iter()
-            .enumerate()
-            .flat_map(|(position, values)| values.iter().map(move |&value| (value, position)))
-            .collect();
+        let last_use = last_uses(&uses);
         for (position, (op, uses)) in ops.iter().zip(&uses).enumerate() {
             let is_spent =
                 |value: &Value| owned.contains(value) && !kept.contains(value) && last_use[value] == position;

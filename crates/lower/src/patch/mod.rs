@@ -7,7 +7,7 @@ mod emit;
 mod number;
 
 use crate::interior::evaluate;
-use crate::shape::{extents, is_positional, on_host};
+use crate::shape::{extents, on_host};
 use crate::{Element, Interior, Job, Traits};
 use emit::Packs;
 use number::Numbering;
@@ -65,15 +65,14 @@ impl Patch {
             let mut lasts = one.reads().filter_map(|(_, read)| one.form(*read.index.last()?));
             lasts.any(|last| last.coefficient(column).abs() == 1)
         };
-        let is_shifted = |op: &Op| matches!(op, Op::Load(load) if !is_positional(nest, load));
+        let is_shifted = |op: &Op| matches!(op, Op::Load(load) if !nest.is_positional(load));
         interior.is_some() || !traits.loops && nest.body.ops.iter().any(is_shifted) && reads_rows()
     }
 
     /// Pairs each extent of an array that the body reads with the nest's own on that axis, where it is another value.
     pub fn rival_extents(step: &Step) -> Vec<(Value, Value)> {
         let (nest, mut pairs) = (step.nest, Vec::<(Value, Value)>::new());
-        let shapes =
-            nest.body.ops.iter().filter_map(|op| if let Op::Load(load) = op { Some(&load.shape) } else { None });
+        let shapes = nest.body.ops.iter().filter_map(Op::as_load).map(|load| &load.shape);
         for (&extent, &own) in
             shapes.filter(|shape| shape.len() == nest.extents.len()).flat_map(|shape| shape.iter().zip(&nest.extents))
         {

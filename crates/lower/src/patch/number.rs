@@ -241,7 +241,7 @@ impl Copier<'_> {
         let (token, condition) = (self.number(branch.token), self.number(branch.condition));
         let is_taken = self.numbering.is_true(token) && self.numbering.is_true(condition);
         let mut inner = branch.then.ops.iter().chain(&branch.otherwise.ops);
-        let is_arithmetic = inner.all(|op| matches!(op, Op::Const { .. } | Op::Scalar { .. }));
+        let is_arithmetic = inner.all(|op| op.is_arithmetic());
         if !(is_taken || is_arithmetic && self.numbering.is_true(token) && op.cost() <= SPECULATED_COST) {
             return self.whole(op);
         }

@@ -33,37 +33,25 @@ pub struct Fetched<'k> {
     pub sources: Vec<Option<(Array<'k>, Val<'k>)>>,
 }
 
-fn as_load(op: &Op) -> Option<&Load> {
-    if let Op::Load(load) = op { Some(load) } else { None }
-}
-
-fn is_plain(op: &Op) -> bool {
-    matches!(op, Op::Const { .. } | Op::Scalar { .. })
-}
-
 impl<'h> Factor<'h> {
     pub(super) fn new(step: &Step, inner: Inner<'h>, proviso: &Proviso, Side { axis, values, ops }: Side<'h>) -> Self {
         let ops: Vec<_> = proviso.unsettled(ops).collect();
         let (nest, place, mut loads) = (step.nest, inner.index[inner.index.len() - 1], Vec::new());
-        ops.iter().for_each(|op| op.walk(&mut |op| loads.extend(as_load(op))));
+        ops.iter().for_each(|op| op.walk(&mut |op| loads.extend(op.as_load())));
         let [by_axis, by_place] = [nest.index[axis], place].map(|index| strides(&nest.body.ops, index));
         let count =
             |of: &FxHashMap<Value, Stride>, stride| loads.iter().filter(|load| of[&load.result] == stride).count();
         let runs_along_fold = count(&by_place, Stride::Far) < count(&by_axis, Stride::Far);
         let (along, strides) = if runs_along_fold { (place, by_place) } else { (nest.index[axis], by_axis) };
 
-        let unguarded = ops.iter().copied().filter_map(as_load).filter(|load| proviso.is_sure(load.token));
+        let unguarded = ops.iter().copied().filter_map(Op::as_load).filter(|load| proviso.is_sure(load.token));
         let (unguarded, mut moving): (Vec<_>, _) = (unguarded.collect(), FxHashSet::from_iter([along]));
         for op in nest.body.ops.iter().chain(&inner.body.ops) {
             if op.free_values().iter().any(|value| moving.contains(value)) {
                 moving.extend(op.results());
             }
         }
-        let is_stream = |load: &&Load| {
-            let Some((&last, outer)) = load.index.split_last() else { return false };
-            let is_known = |extent: &Value| step.is_on_host(*extent);
-            last == along && !outer.iter().any(|at| moving.contains(at)) && load.shape[1..].iter().all(is_known)
-        };
+        let is_stream = |load: &&Load| step.reads_along(load, along, |at| moving.contains(at));
         let mut streams: Vec<_> = unguarded.iter().copied().filter(is_stream).collect();
         if streams.len() < count(&strides, Stride::Near) {
             streams.clear();
@@ -115,7 +103,7 @@ impl<'h> Factor<'h> {
                     _ => job.op(op),
                 }
             }
-            let costly = self.ops.iter().filter(|op| !is_plain(op)).flat_map(|op| op.results());
+            let costly = self.ops.iter().filter(|op| !op.is_arithmetic()).flat_map(|op| op.results());
             element.given.extend(costly.chain([self.inner.body.token]).map(|value| (value, job.get(value))));
             fetched.elements.push(element);
             if offset == 0 {
@@ -131,7 +119,7 @@ impl<'h> Factor<'h> {
     pub fn produce<'k>(&self, job: &Job<'_, 'k>, fetched: &Fetched<'k>) -> Vec<Vec<Val<'k>>> {
         let mut fields = vec![Vec::new(); self.values.len()];
         for element in &fetched.elements {
-            job.run_ops(job.nest.body.token, self.ops.iter().copied().filter(|op| is_plain(op)), element);
+            job.run_ops(job.nest.body.token, self.ops.iter().copied().filter(|op| op.is_arithmetic()), element);
             fields.iter_mut().zip(&self.values).for_each(|(field, &value)| field.push(job.get(value)));
         }
         fields

@@ -10,7 +10,7 @@ use crate::Job;
 use crate::job::Binding;
 use crate::sequential::room_for;
 use crate::stride::{Stride, strides};
-use warpfold_ir::graph::{Flow, Nest, Op, Part, Value};
+use warpfold_ir::graph::{Flow, Nest, Op, Value};
 use warpfold_kernel::{Array, Val};
 use warpfold_plan::{Host, HostVal, Step};
 
@@ -75,11 +75,7 @@ fn survey<'a>(ops: &'a [Op], shared: &mut Vec<&'a Nest>, serial: &mut bool) {
             Op::Loop(_) if !op.any(|op| matches!(op, Op::Nest(nest) if !nest.extents.is_empty())) => {
                 *serial |= op.any(|op| matches!(op, Op::Load(_)))
             }
-            _ => op.parts(&mut |part| {
-                if let Part::Ops(ops) = part {
-                    survey(ops, shared, serial);
-                }
-            }),
+            _ => op.lists().into_iter().for_each(|ops| survey(ops, shared, serial)),
         }
     }
 }

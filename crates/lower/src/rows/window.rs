@@ -2,7 +2,7 @@
 
 use crate::sequential::room_for;
 use rustc_hash::FxHashMap;
-use warpfold_ir::graph::{Flow, Op, Part, Value};
+use warpfold_ir::graph::{Flow, Op, Value};
 use warpfold_plan::{Buffer, Host, HostVal, Input, Step};
 
 /// An array in which the row at each position has the `len` elements from `position * len`.
@@ -29,11 +29,7 @@ impl<'h> Window<'h> {
                     let shape = is_own.then(|| &load.shape[rank..]).filter(|shape| !shape.is_empty());
                     shapes.entry(load.array).or_insert(shape).take_if(|known| Some(*known) != shape);
                 }
-                _ => op.parts(&mut |part| {
-                    if let Part::Use(&value) = part {
-                        shapes.insert(value, None);
-                    }
-                }),
+                _ => op.each_use(|value| _ = shapes.insert(value, None)),
             });
         }
         shapes.extend(nest.stacks.iter().map(|stack| (stack.array, None)));

@@ -41,7 +41,7 @@ impl Turns {
     /// If a thread for each element of a map would walk rows that lie far apart.
     pub fn of(step: &Step) -> Option<Self> {
         let (nest, is_known) = (step.nest, |value| step.is_on_host(value));
-        let stores_plainly = nest.stores.iter().all(|store| store.index == nest.index) && nest.scatters.is_empty();
+        let stores_plainly = nest.stores_in_order() && nest.scatters.is_empty();
         if nest.flow != Flow::Parallel || !stores_plainly || !nest.stacks.iter().all(|stack| is_known(stack.len)) {
             return None;
         }

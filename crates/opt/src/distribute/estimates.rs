@@ -28,7 +28,7 @@ impl Estimates<'_> {
 
     /// The bytes of the widest scalar that it loads from memory or stores.
     pub fn widest(&self, nest: &Nest) -> usize {
-        let loaded = nest.ops().filter_map(|op| if let Op::Load(load) = op { Some(load.result) } else { None });
+        let loaded = nest.ops().filter_map(Op::as_load).map(|load| load.result);
         let values = loaded.chain(nest.stores.iter().map(|store| store.value));
         values.map(|value| self.emit.types.element(value).size()).max().unwrap_or(0)
     }

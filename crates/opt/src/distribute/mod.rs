@@ -18,12 +18,11 @@ mod wide;
 pub(crate) use scan::restart_at_flags;
 
 use crate::emit::Emit;
-use crate::fuse_producers::rename;
 use choice::Limits;
 use known::Known;
 use rows::Rows;
 use rustc_hash::FxHashMap;
-use warpfold_ir::graph::{Block, Flow, Graph, If, Merge, Nest, Op, Part, Thresholds, Types, Value};
+use warpfold_ir::graph::{Block, Flow, Graph, If, Merge, Nest, Op, Part, Thresholds, Types, Value, rename};
 use warpfold_ir::{BinaryOp, CompareOp, Fault, FaultKind, ScalarType, UnaryOp};
 
 /// Tells whether there was anything to flatten.
@@ -88,7 +87,7 @@ impl Distributor<'_> {
             }
             self.known.learn(&op);
             // Arithmetic cannot read the arrays of an open choice, so it may come first.
-            if let Some(choice) = open.take_if(|_| !matches!(op, Op::Const { .. } | Op::Scalar { .. })) {
+            if let Some(choice) = open.take_if(|_| !op.is_arithmetic()) {
                 let reader = choice.is_read_by(&op).then_some(&op);
                 ops.push(self.branch(choice, reader));
                 if reader.is_some() {
@@ -180,7 +179,7 @@ fn is_map(nest: &Nest) -> bool {
         Flow::Filter { .. } | Flow::Sort { .. } | Flow::Sequential { .. } | Flow::Visit | Flow::Placed(_) => false,
     };
     let only_stores = nest.fold.is_none() && nest.scatters.is_empty();
-    suits && only_stores && !nest.origins.is_empty() && nest.stores.iter().all(|store| store.index == nest.index)
+    suits && only_stores && !nest.origins.is_empty() && nest.stores_in_order()
 }
 
 /// A token that stands on the checks that were hoisted out of the closure. Whatever the flat nests are fused into

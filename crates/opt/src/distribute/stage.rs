@@ -2,9 +2,8 @@
 
 use super::rows::{Rows, Spread};
 use crate::emit::Emit;
-use crate::fuse_producers::rename;
 use rustc_hash::{FxHashMap, FxHashSet};
-use warpfold_ir::graph::{Block, Flow, Load, Nest, Op, Store, Type, Value};
+use warpfold_ir::graph::{Block, Flow, Load, Nest, Op, Store, Type, Value, rename};
 
 impl Rows<'_> {
     /// Ends the row step that is pending. Gives an array for each of `wanted`.

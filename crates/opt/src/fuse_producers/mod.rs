@@ -5,13 +5,12 @@
 
 mod decide;
 
-pub(crate) use warpfold_ir::graph::rename;
-
+use crate::emit::Emit;
 use crate::sizes::Sizes;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::rc::Rc;
-use warpfold_ir::graph::{Graph, Load, Nest, Op, Part, Storage, Types, Value};
-use warpfold_ir::{BinaryOp, Origin, ScalarOp, ScalarType};
+use warpfold_ir::graph::{Graph, Load, Nest, Op, Part, Storage, Types, Value, rename};
+use warpfold_ir::{BinaryOp, Origin, ScalarOp};
 
 pub(crate) fn run(graph: &mut Graph) {
     decide::run(graph);
@@ -143,22 +142,13 @@ impl Fuser<'_> {
         if self.sizes.same_layout(&load.shape, &extents) {
             return load.index.clone();
         }
-        let mut position = self.types.scalar(ScalarType::I64);
-        out.push(Op::Const { result: position, value: 0i64.into() });
-        let mut apply = |op: BinaryOp, left, right| {
-            let result = self.types.scalar(ScalarType::I64);
-            out.push(Op::Scalar { result, op: op.into(), operands: vec![left, right], token: None });
-            result
-        };
+        let mut emit = Emit { types: self.types, ops: out };
+        let mut position = emit.constant(0i64);
         for (&extent, &at) in load.shape.iter().zip(&load.index) {
-            let scaled = apply(BinaryOp::Mul, position, extent);
-            position = apply(BinaryOp::Add, scaled, at);
+            let scaled = emit.scalar(BinaryOp::Mul, &[position, extent]);
+            position = emit.scalar(BinaryOp::Add, &[scaled, at]);
         }
-        let mut index = vec![position; extents.len()];
-        for axis in (1..extents.len()).rev() {
-            index[axis - 1] = apply(BinaryOp::Div, index[axis], extents[axis]);
-            index[axis] = apply(BinaryOp::Rem, index[axis], extents[axis]);
-        }
+        let index = emit.index(&extents, position);
         if !index.is_empty() {
             self.reshaped
                 .insert(index.clone(), (extents, Place { shape: load.shape.clone(), index: load.index.clone() }));

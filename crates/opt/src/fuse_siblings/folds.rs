@@ -1,8 +1,7 @@
 //! Makes one fold of two, with the fields of both.
 
 use super::code::{Code, Names, pairs, substitute};
-use crate::fuse_producers::rename;
-use warpfold_ir::graph::{Block, Fold, Nest, Op, Value};
+use warpfold_ir::graph::{Block, Fold, Nest, Op, Value, rename};
 use warpfold_ir::{CompareOp, ScalarType};
 
 /// Joins two folds of `nest`, adding to the operations that come before it and `after` it.

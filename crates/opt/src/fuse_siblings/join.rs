@@ -2,9 +2,8 @@
 
 use super::code::{Code, Names, pairs, substitute, substituted};
 use super::{Joined, Uses, folds};
-use crate::fuse_producers::rename;
 use rustc_hash::FxHashMap;
-use warpfold_ir::graph::{Block, Flow, Fold, Nest, Op, Part, Scan, Store, Value};
+use warpfold_ir::graph::{Block, Flow, Fold, Nest, Op, Part, Scan, Store, Value, rename};
 
 /// One nest that runs under all of `tokens`, and does for each index what `first` and then `second` does.
 pub(super) fn siblings(

@@ -5,7 +5,7 @@
 
 use crate::MAX_KERNEL_OPS;
 use rustc_hash::FxHashSet;
-use warpfold_ir::graph::{Combiner, Flow, Nest, Op, Part, Scatter, Storage, Types, Value};
+use warpfold_ir::graph::{Combiner, Flow, Nest, Op, Scatter, Storage, Types, Value};
 
 /// The most elements in a nest that costs no more than its launch.
 const TINY: i64 = 4096;
@@ -130,11 +130,7 @@ fn note_reads(op: &Op, indices: &mut Vec<Value>, reads: &mut FxHashSet<Read>) {
         Op::Nest(nest) => indices.extend(&nest.index),
         _ => {}
     }
-    op.parts(&mut |part| {
-        if let Part::Ops(ops) = part {
-            ops.iter().for_each(|op| note_reads(op, indices, reads));
-        }
-    });
+    op.lists().into_iter().flatten().for_each(|op| note_reads(op, indices, reads));
     indices.truncate(known);
 }
 

@@ -111,7 +111,7 @@ fn read_elsewhere(outer: &Nest, stages: &[&Nest]) -> Vec<Value> {
         }
     }
     for op in &outer.body.ops {
-        op.walk(&mut |op| loads.extend(if let Op::Load(load) = op { Some(load) } else { None }));
+        op.walk(&mut |op| loads.extend(op.as_load()));
     }
     let mut arrays = Vec::new();
     for stage in stages {

@@ -48,7 +48,7 @@ fn implies(step: &Step, later: Value, earlier: Value) -> bool {
 impl<'h> Planner<'h> {
     pub fn run(step: &'h Step<'h>, nests: &[&'h Nest], forwarded: FxHashSet<Value>) -> Self {
         let (known, first, makers, passes) = Default::default();
-        let only_streams = nests.iter().all(|nest| nest.stores.iter().all(|store| store.index == nest.index));
+        let only_streams = nests.iter().all(|nest| nest.stores_in_order());
         let mut planner = Self { step, known, first, makers, forwarded, passes, only_streams };
         for (number, nest) in nests.iter().enumerate() {
             if number > 0 && !implies(step, nest.token, nests[number - 1].token) {
@@ -150,11 +150,9 @@ impl<'h> Planner<'h> {
     }
 
     fn is_stream(&self, nest: &Nest, block: &Block, own: &FxHashSet<Value>, load: &Load) -> bool {
-        let Some((&last, outer)) = load.index.split_last() else { return false };
-        let is_on_host = |&value: &Value| self.step.is_on_host(value);
-        let is_fixed =
-            !outer.iter().any(|at| own.contains(at) || *at == last) && load.shape[1..].iter().all(is_on_host);
-        load.token == block.token && last == nest.index[0] && is_fixed && self.step.input(load.array).is_some()
+        let place = nest.index[0];
+        let is_along = self.step.reads_along(load, place, |at| own.contains(at) || *at == place);
+        load.token == block.token && is_along && self.step.input(load.array).is_some()
     }
 
     /// For each pass, the bytes that are kept for each place when it ends.
