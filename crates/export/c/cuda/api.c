@@ -148,7 +148,7 @@ static const char *wf_load_driver(wf_driver *driver) {
 }
 
 static const char *wf_load_nvrtc(wf_nvrtc *nvrtc) {
-  static const char *const names[] = {"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2", "libnvrtc.so"};
+  static const char *const names[] = {"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so"};
   void *library = NULL;
   const char *missing = NULL;
   for (size_t at = 0; !library && at < sizeof names / sizeof *names; at++) library = dlopen(names[at], RTLD_NOW);

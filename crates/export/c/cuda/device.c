@@ -1,7 +1,7 @@
 // Opens and closes a GPU, in its primary context, and gets memory from its driver.
 
 // Kernels need the memory model that came with Volta, and an NVRTC that gives machine code.
-enum { WF_OLDEST_ARCHITECTURE = 70, WF_OLDEST_NVRTC = 1108 };
+enum { WF_OLDEST_ARCHITECTURE = 70, WF_OLDEST_NVRTC = 1200 };
 
 static void wf_enter_device(struct futhark_context *ctx) {
   if (ctx->device.context) ctx->device.driver.CtxPushCurrent(ctx->device.context);
@@ -30,7 +30,7 @@ static int wf_load_libraries(struct futhark_context *ctx) {
   return wf_fail(ctx, WF_SYSTEM_ERROR,
                  "NVRTC, NVIDIA's run-time compiler, is not usable: %s was not found. Install the CUDA toolkit, or run "
                  "`pip install nvidia-cuda-nvrtc` and add its `nvidia/cu13/lib` folder to LD_LIBRARY_PATH",
-                 missing ? missing : "version 11.8 or later");
+                 missing ? missing : "version 12.0 or later");
 }
 
 // Picks the device that the settings name. `seen` gets the names that it passes over.

@@ -10,8 +10,8 @@ use std::ffi::{CStr, CString};
 use std::{panic::resume_unwind, sync::Arc, thread};
 use warpfold_ir::kernel::Kernel;
 
-/// The first version that gives machine code, and that knows the instructions that kernels use.
-const OLDEST: (i32, i32) = (11, 8);
+/// The first version that compiles the prelude.
+const OLDEST: (i32, i32) = (12, 0);
 /// NVRTC recurses along each chain of operations, so it gets a stack that grows with the text.
 const STACK_BYTES: usize = 16 << 20;
 const STACK_BYTES_PER_CHARACTER: usize = 128;
