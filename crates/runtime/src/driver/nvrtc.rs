@@ -3,15 +3,15 @@
 #![allow(unsafe_code, reason = "it calls a C library")]
 
 use super::Module;
-use crate::options::{Folders, Options, file_name};
-use crate::{Error, cache::Cache};
+use crate::folders::{Folders, file_name};
+use crate::{Error, Options, cache::Cache};
 use cudarc::nvrtc::{result, sys};
 use std::ffi::{CStr, CString};
 use std::{panic::resume_unwind, sync::Arc, thread};
 use warpfold_ir::kernel::Kernel;
 
-/// The first version that gives machine code, and that knows the instructions that kernels use.
-const OLDEST: (i32, i32) = (11, 8);
+/// The first version that compiles the prelude.
+const OLDEST: (i32, i32) = (12, 0);
 /// NVRTC recurses along each chain of operations, so it gets a stack that grows with the text.
 const STACK_BYTES: usize = 16 << 20;
 const STACK_BYTES_PER_CHARACTER: usize = 128;
