@@ -38,7 +38,7 @@ pub(crate) fn schedule(task: &Task, general: impl FnOnce() -> Result<(), Unsuppo
 fn abreast(task: &Task, pairs: &Pairs) -> [usize; 2] {
     let (elements, items) = match pairs.own_bytes().fixed {
         _ if pairs.has_rows() => (if pairs.cost().per_column > 2 { 2 } else { 3 }, 4),
-        ..=32 => ((8 / pairs.fields()).max(2), 1),
+        ..=32 => ((8 / pairs.fields(1)).max(2), 1),
         _ => (3, 2),
     };
     let copies = (UNROLLED_COST / pairs.cost().at(1).max(1)).max(1);

@@ -180,7 +180,7 @@ impl<'h> Pairs<'h> {
         })
     }
 
-    /// The most values that a reduction keeps for each element on a GPU, which takes so many `items` abreast.
+    /// The most values that a reduction keeps for each element, with so many `items` abreast.
     pub fn fields(&self, items: usize) -> usize {
         let runners_up = |tally: &Tally| tally.contest(items).map_or(0, |_| items - 1);
         let fields = |Reduction { tally, .. }: &Reduction| tally.fold.items.len() + runners_up(tally);

@@ -195,3 +195,18 @@ fn explain_names_each_kernel_of_a_sort_once() -> Outcome {
     }
     Ok(())
 }
+
+#[test]
+fn a_first_call_compiles_ahead_only_the_branch_that_it_takes() -> Outcome {
+    for device in devices() {
+        let function = device.compile(|xs: Vector<i32>, sorts: Val<bool>| {
+            let kept = xs.filter(|x| x.gt(0));
+            cond(sorts, || kept.sort(), || kept.rotate(kept.get(0)).rscan(|a, b| a + b))
+        })?;
+        // The call ends where the host finds that nothing was kept.
+        assert!(function.run(&[-1, -2], false).and_then(|sums| sums.to_vec()).is_err());
+        let compiled = function.compiled_kernels();
+        assert!(compiled.contains(&"scan") && !compiled.iter().any(|name| name.starts_with("sort")), "{compiled:?}");
+    }
+    Ok(())
+}

@@ -5,7 +5,7 @@ use crate::{Outcome, kinds, open};
 use rand::Rng;
 use std::sync::LazyLock;
 use warpfold::prelude::*;
-use warpfold::{Error, IntoProgram};
+use warpfold::{DeviceKind, Error, IntoProgram};
 
 /// A GPU's block takes 64 elements and stages 16 items, and up to three blocks of elements share out their items.
 const SMALL: &[(&str, i64)] = &[
@@ -31,6 +31,17 @@ const SIZES: [(usize, usize); 7] = [(0, 3), (5, 3), (64, 1), (65, 17), (70, 101)
 fn small<S>(program: impl IntoProgram<S>) -> Trial<S> {
     static DEVICES: LazyLock<Vec<Device>> =
         LazyLock::new(|| kinds().into_iter().map(|kind| open(kind, SMALL)).collect());
+    Trial::on(&DEVICES, program)
+}
+
+/// The same, and on a GPU also with the usual four items abreast and rows in registers.
+#[track_caller]
+fn small_and_wide<S>(program: impl IntoProgram<S>) -> Trial<S> {
+    static DEVICES: LazyLock<Vec<Device>> = LazyLock::new(|| {
+        let wide = [SMALL, &[("pairs.items", 4), ("pairs.register_width", 16)]].concat();
+        let gpus = kinds().into_iter().filter(|&kind| kind != DeviceKind::Cpu);
+        kinds().into_iter().map(|kind| open(kind, SMALL)).chain(gpus.map(|kind| open(kind, &wide))).collect()
+    });
     Trial::on(&DEVICES, program)
 }
 
@@ -96,7 +107,8 @@ fn float_sums_have_the_same_bits_on_every_run() -> Outcome {
 
 #[test]
 fn the_best_position_is_the_first_and_skips_nans() {
-    let trial = small(|xs: Vector<f32>, ys: Vector<f32>| xs.map(|x| ys.map(|y| x * y).argmin()));
+    let trial = small_and_wide(|xs: Vector<f32>, ys: Vector<f32>| xs.map(|x| ys.map(|y| x * y).argmin()));
+    let greatest = small_and_wide(|xs: Vector<f32>, ys: Vector<f32>| xs.map(|x| ys.map(|y| x - y).argmax()));
     let of_integers =
         small(|xs: Vector<i32>, ys: Vector<i32>| xs.map(|x| (ys.map(|y| x.min(y)).argmax(), ys.map(|y| x ^ y).sum())));
     let odd = [f32::NAN, f32::INFINITY, f32::NEG_INFINITY, 0.0, -0.0, 1.0, -2.0];
@@ -107,6 +119,7 @@ fn the_best_position_is_the_first_and_skips_nans() {
             let ys: Vec<_> = numbers(2, len, 0..20).into_iter().map(mostly_nans).collect();
             trial.agree((count, len, kinds), |f| f.run(&xs, &ys)?.to_vec());
         }
+        greatest.agree((count, len), |f| f.run(&xs, whole_floats(5, len))?.to_vec());
         let xs: Vec<_> = numbers(3, count, 0..9).into_iter().map(|x| if x == 0 { i32::MIN } else { x }).collect();
         of_integers.agree((count, len), |f| f.run(&xs, numbers(4, len, 0..9))?.to_vec());
     }
@@ -220,6 +233,25 @@ fn scatters_ride_on_the_map_that_labels_their_rows() {
         });
     }
     trial.forced(&["pairs_scatter", "pairs_rows", "scatter_columns"], &["pairs"]);
+}
+
+#[test]
+fn a_rider_finds_each_bin_once_and_reports_a_stray_one() -> Outcome {
+    let trial = small_and_wide(|points: Matrix<f32>, centres: Matrix<f32>, bins: Val<i64>| {
+        let labels = nearest(points, centres);
+        let places = Matrix::generate(points.shape(), |[i, j]| labels.get(i).ne(1).then_some([labels.get(i), j]));
+        Matrix::fill([bins, points.shape()[1]], 1.0).scatter_with(places, points, |a, b| a + b)
+    });
+    let (points, centres) = (whole_floats(1, 333 * 16), whole_floats(2, 7 * 16));
+    let run = |f: &Function<fn(Matrix<f32>, Matrix<f32>, Val<i64>) -> Matrix<f32>>, bins: i64| {
+        f.run((&points, [333, 16]), (&centres, [7, 16]), bins)?.to_vec()
+    };
+    trial.agree((), |f| run(f, 7));
+    trial.forced(&["pairs_scatter"], &[]);
+    trial.each(|f| {
+        assert!(matches!(run(f, 6), Err(Error::OutOfBounds { .. })));
+        Ok(())
+    })
 }
 
 #[test]

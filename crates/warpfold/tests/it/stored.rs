@@ -100,7 +100,7 @@ fn a_stored_tuning_with_every_name_still_opens_a_device() -> Outcome {
     let tuning = Tuning::load(&path)?;
     let text = std::fs::read_to_string(path).unwrap();
     let settings = Vec::from_iter(text.lines().skip(1).map(|line| line.split_once('=').unwrap()));
-    assert_eq!(settings.len(), 40);
+    assert_eq!(settings.len(), 41);
     for (name, value) in settings {
         assert_eq!(tuning.get(name), value.parse().ok(), "{name}");
     }

@@ -113,3 +113,15 @@ fn a_callback_is_profiled_under_its_name_whatever_that_holds() -> Outcome {
     assert!(spans(&profile.to_trace())[0]["name"] == name && profile.to_string().lines().count() == 3, "{profile}");
     Ok(())
 }
+
+#[test]
+fn a_loop_fills_a_destination_anew_rather_than_copy_it() -> Outcome {
+    for device in kinds().into_iter().map(|kind| open(kind, &[])) {
+        let recount = device.compile(|keys: Vector<i64>| for_loop(3, keys, |_, keys| keys.histogram(5) % 5))?;
+        device.start_profiling();
+        assert_eq!(recount.run(&[0, 0, 1, 1, 4])?.to_vec()?, [2, 1, 2, 0, 0]);
+        let profile = device.take_profile()?;
+        assert!(of(&profile, Activity::Copy).is_empty(), "{profile}");
+    }
+    Ok(())
+}
