@@ -65,7 +65,8 @@ impl<'t, 'h> Cut<'t, 'h> {
     fn new(task: &'t Task<'h>, lines: Lines<'h>, width: HostVal<'h>, tiles: HostVal<'h>) -> Self {
         let least = task.host.constant(task.worthwhile(lines.traits())).div_ceil(width);
         let wanted = task.host.constant(PIECES) / tiles.max(1);
-        let parts = wanted.min(lines.len / least.max(width.min(8 * DEPTH))).max(1);
+        // One thread folds the parts at the end, so each must be far longer than its totals.
+        let parts = wanted.min(lines.len / least.max(width.min(24 * DEPTH))).max(1);
         let parts = if lines.is_scan() { tiles.le(7).select(parts, 1) } else { parts };
         let totals = lines.declare_partials(task.host);
         totals.allocate(task.host, parts.le(1).select(0, parts * lines.count));

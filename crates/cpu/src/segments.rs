@@ -1,7 +1,7 @@
 //! Reduces consecutive segments of any lengths: threads take shares of them, and fold each segment's part in turn.
 
 use crate::Task;
-use crate::range::fold_range;
+use crate::range::{fold_range, suits_parts};
 use warpfold_lower::Segments;
 use warpfold_plan::Unsupported;
 
@@ -11,7 +11,9 @@ pub(crate) fn schedule<'h>(task: &Task<'h>, segments: &Segments<'h>) -> Result<(
     let (nested, least) = (segments.nested, task.worthwhile(segments.nested.traits()));
     let shares = segments.path.div_ceil(least).min(MAX_SHARES);
     segments.allocate(task.host, shares);
-    let kernel = task.kernel("reduce_segments", |walker| {
+    // A vector gathers one lane at a time, and at the end of a segment for its idle lanes too.
+    let lanes = if nested.gathers() && suits_parts(nested.traits()) { 1 } else { usize::MAX };
+    let kernel = task.kernel_within("reduce_segments", lanes, |walker| {
         let (k, job, operator) = (walker.k, walker.job, nested.operator(walker.job));
         walker.chunks_of(job.scalar(shares), job.size.like(1), |number, _| {
             let search = |number| segments.search(job, number, (k.constant(0i64), 1), |flag| flag);
