@@ -167,29 +167,29 @@ pub mod __private {
 }
 
 #[cfg(doctest)]
-#[doc = include_str!("../../../README.md")]
+#[doc = include_str!("../README.md")]
 struct ReadmeExamples;
 
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/guide.md")]
+#[doc = include_str!("../docs/guide.md")]
 struct GuideExamples;
 
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/interop.md")]
+#[doc = include_str!("../docs/interop.md")]
 struct InteropExamples;
 
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/kernels.md")]
+#[doc = include_str!("../docs/kernels.md")]
 struct KernelExamples;
 
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/command.md")]
+#[doc = include_str!("../docs/command.md")]
 struct CommandExamples;
 
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/scaling.md")]
+#[doc = include_str!("../docs/scaling.md")]
 struct ScalingExamples;
 
 #[cfg(all(doctest, feature = "export"))]
-#[doc = include_str!("../../../docs/export.md")]
+#[doc = include_str!("../docs/export.md")]
 struct ExportExamples;

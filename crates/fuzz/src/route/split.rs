@@ -1,6 +1,5 @@
 //! A program cut into chunks, in one process or among ranks.
 
-#[path = "../../../warpfold/tests/it/split/threads.rs"]
 mod threads;
 
 use crate::input::Input;

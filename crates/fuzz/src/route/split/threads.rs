@@ -1,0 +1,1 @@
+../../../../warpfold/tests/it/split/threads.rs
