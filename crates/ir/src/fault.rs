@@ -43,7 +43,7 @@ pub enum FaultKind {
     OutOfBounds,
     /// The dividend.
     DivisionByZero,
-    /// One shape, against the other.
+    /// One shape, against the other. Past such a check, the optimiser takes the two to be equal.
     ShapeMismatch,
     /// A shape with a negative extent, or with more than [`crate::MAX_ELEMENTS`].
     InvalidShape,

@@ -68,7 +68,7 @@ impl<'j, 'h, 'k> Updates<'j, 'h, 'k> {
         varying
     }
 
-    /// The same for an element of the step's own nest.
+    /// [`Updates::at`] for an element of the step's own nest.
     pub fn of(&self, element: &Element<'k>) -> Vec<Update<'k>> {
         self.job.run_ops(self.nest.body.token, [], element);
         self.lower(|op| element.given.iter().any(|given| op.results() == [given.0]), |_| true)

@@ -2,7 +2,7 @@
 //!
 //! An operation that holds a nest's or a counted loop's token gets a guard instead, which is true only if that has
 //! something to visit, so no error is invented. One that holds a branch's token stays in the branch, unless it is a
-//! nest that cannot go wrong. A blank array that a loop scatters into stays too, or each step would have to copy it.
+//! nest that cannot go wrong. Outside nests, a blank array stays beside a scatter into it, which would else copy it.
 
 use rustc_hash::FxHashSet;
 use warpfold_ir::graph::{Flow, Graph, Op, Part, Repeat, Types, Value};

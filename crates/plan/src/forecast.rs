@@ -58,3 +58,34 @@ impl Scout {
         });
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Buffer, Register};
+
+    #[test]
+    fn it_follows_known_branches_and_passes_over_the_others() {
+        let [yes, read, zero, one] = [0, 1, 2, 3].map(Register);
+        let launch = |kernel, grid| Instr::Launch { kernel, arguments: vec![], grid, block: one };
+        let branch = |condition, [a, b]: [usize; 2]| Instr::If {
+            condition,
+            then: vec![launch(a, one)],
+            otherwise: vec![launch(b, one)],
+        };
+        let code = [
+            branch(yes, [0, 1]),
+            launch(2, zero),
+            Instr::Repeat {
+                body: vec![launch(3, one), Instr::Read { result: read, buffer: Buffer(0), position: zero }],
+                again: read,
+            },
+            branch(read, [4, 5]),
+            launch(6, one),
+        ];
+        let registers = [true.into(), true.into(), 0i64.into(), 1i64.into()].map(Some).into();
+        let mut scout = Scout { registers, kernels: [].into() };
+        scout.run(&code);
+        assert_eq!(scout.kernels, [0, 3, 6].into());
+    }
+}

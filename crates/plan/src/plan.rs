@@ -29,7 +29,7 @@ pub struct Plan {
     pub params: Vec<Slot>,
     pub results: Vec<Slot>,
     pub code: Vec<Instr>,
-    /// Every version of every step. A kernel is compiled when it is first needed.
+    /// Every version of every step. Only those that calls need are compiled.
     pub kernels: Vec<Kernel>,
     /// One for each kernel.
     pub efforts: Vec<Effort>,

@@ -4,9 +4,11 @@ use crate::device::{Device, get_or_make};
 use crate::driver::{Access, Machine, Module};
 use crate::failure::{FaultTable, inherit_module};
 use crate::{Error, memory::Memory};
+use parking_lot::Mutex;
 use rayon::prelude::*;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
+use std::{iter::from_fn, thread};
 use warpfold_ir::kernel::{Kernel, Length};
 use warpfold_ir::{Origin, Scalar};
 use warpfold_kernel::foreign::Calls;
@@ -16,6 +18,8 @@ use warpfold_plan::occupancy::Fit;
 pub(crate) struct Loaded {
     pub plan: Plan,
     kernels: Vec<OnceLock<Compiled>>,
+    /// For each kernel, whether it has been asked for, and not just foreseen.
+    is_needed: Vec<AtomicBool>,
     constants: Vec<OnceLock<Arc<Memory>>>,
     has_run: AtomicBool,
     pub faults: Arc<FaultTable>,
@@ -33,8 +37,17 @@ pub(crate) struct Compiled {
 impl Loaded {
     pub fn new(device: Arc<Device>, plan: Plan) -> Self {
         let kernels = plan.kernels.iter().map(|_| OnceLock::new()).collect();
+        let is_needed = plan.kernels.iter().map(|_| false.into()).collect();
         let constants = plan.constants.iter().map(|_| OnceLock::new()).collect();
-        Self { kernels, constants, has_run: false.into(), faults: FaultTable::new(plan.faults.clone()), plan, device }
+        Self {
+            kernels,
+            is_needed,
+            constants,
+            has_run: false.into(),
+            faults: FaultTable::new(plan.faults.clone()),
+            plan,
+            device,
+        }
     }
 
     /// Does now what calls would do when they first needed it.
@@ -50,16 +63,23 @@ impl Loaded {
         if self.has_run.load(Relaxed) || self.has_run.swap(true, Relaxed) {
             return;
         }
-        let wanted = self.plan.forecast(registers);
-        if wanted.len() > 1 {
-            wanted.into_par_iter().for_each(|number| _ = self.kernel(number));
+        let wanted = Mutex::new(self.plan.forecast(registers));
+        let next = || wanted.lock().pop_first();
+        let work = || from_fn(next).for_each(|number| _ = self.build(number));
+        let threads = wanted.lock().len().min(thread::available_parallelism().map_or(1, usize::from));
+        // Not rayon's threads, which may all be waiting for this call.
+        if threads > 1 {
+            thread::scope(|scope| {
+                (1..threads).for_each(|_| _ = thread::Builder::new().spawn_scoped(scope, work));
+                work();
+            });
         }
     }
 
     /// The names of the kernels that have been needed so far.
     pub fn compiled(&self) -> impl Iterator<Item = &str> {
-        let kernels = self.plan.kernels.iter().zip(&self.kernels);
-        kernels.filter(|(_, compiled)| compiled.get().is_some()).map(|(kernel, _)| kernel.name.as_str())
+        let kernels = self.plan.kernels.iter().zip(&self.is_needed);
+        kernels.filter(|(_, is_needed)| is_needed.load(Relaxed)).map(|(kernel, _)| kernel.name.as_str())
     }
 
     /// The text that is generated for a kernel.
@@ -71,6 +91,10 @@ impl Loaded {
     }
 
     pub fn kernel(&self, number: usize) -> Result<&Compiled, Error> {
+        self.build(number).inspect(|_| self.is_needed[number].store(true, Relaxed))
+    }
+
+    fn build(&self, number: usize) -> Result<&Compiled, Error> {
         get_or_make(&self.kernels[number], || self.compile(&self.plan.kernels[number]))
     }
 

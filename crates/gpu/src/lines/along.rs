@@ -1,5 +1,5 @@
-//! Reduces lines that lie contiguously. A short line gets a team of lanes; a long one gets a block, whose warps each
-//! take a span of it, or several blocks if the lines are too few to fill the device.
+//! Reduces lines that lie contiguously. A short line gets a team of lanes; a long one gets a block, or several if
+//! the lines are too few to fill the device. Their warps take turns, or a span each if the operator does not commute.
 
 use super::team::{Pace, Team, team_for};
 use super::{BLOCK, Partials, each_block, shape};

@@ -26,7 +26,9 @@ pub(crate) fn schedule<'h>(task: &Task<'h>, riders: &'h [Step<'h>], apart: impl 
     versions.retain(|version| version.tiling.width.is_some());
     for version in &mut versions {
         let is_whole = version.shares_wanted(&version.cells()).le(1);
-        let bytes = tables.iter().fold(version.shared_bytes(), |sum, tables| sum + tables.bytes);
+        let bins = riders.iter().map(|rider| rider.nest.scatters.len() * version.elements() * U32.size());
+        let bytes =
+            tables.iter().fold(version.shared_bytes() + bins.sum::<usize>() as i64, |sum, tables| sum + tables.bytes);
         version.suits = version.suits & fit & is_whole & bytes.le(task.limits.shared_bytes_per_block as i64 / 2);
     }
     first_that_suits(&versions, &|version| carry(version, &tables), apart)

@@ -7,7 +7,7 @@
 use super::atomic;
 use crate::Thread;
 use warpfold_ir::ScalarType::{self, I32, U32};
-use warpfold_ir::kernel::{Scope, WARP};
+use warpfold_ir::kernel::{ALIGNMENT, Scope, WARP};
 use warpfold_kernel::{Array, Builder, Val, Variables};
 use warpfold_lower::{Job, PrivateField};
 use warpfold_plan::HostVal;
@@ -49,6 +49,11 @@ fn widened(field: PrivateField) -> PrivateField {
 impl<'k> Tally<'k> {
     pub fn slot_bytes(fields: &[PrivateField]) -> usize {
         fields.iter().map(|&field| widened(field).identity.ty().size()).sum()
+    }
+
+    /// What the spare slots and the arrays' alignment take.
+    pub fn extra_bytes(fields: &[PrivateField]) -> usize {
+        WARP as usize * Self::slot_bytes(fields) + fields.len() * ALIGNMENT as usize
     }
 
     /// For the whole block, which may use it after a barrier.

@@ -14,11 +14,11 @@ pub(crate) struct Course {
     /// A loop keeps to the stream that its first command took.
     pub(super) is_looping: bool,
     pub(super) stream: Option<usize>,
-    /// The steps that loops have taken since the last batch, once they have taken one.
+    /// The steps that loops have taken since the last batch, if commands are being held back.
     pub(super) steps: Option<u64>,
     /// The steps that loops have taken since the outermost began.
     pub taken: u64,
-    /// Whether the current step has a launch so long that holding it back would cost more than a batch saves.
+    /// Whether the current step has a launch that would lose more by being held back than a batch saves.
     pub has_long_launch: bool,
 }
 

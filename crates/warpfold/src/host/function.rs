@@ -89,7 +89,7 @@ impl<S> Function<S> {
 
     /// Compiles now every kernel that any call could need, in parallel, so that no later call compiles.
     ///
-    /// Otherwise a step that has versions for different sizes compiles each when it is first used. This takes no
+    /// Otherwise a call compiles the versions that its sizes need, unless an earlier one has. This takes no
     /// shapes, since sizes that depend on the data, such as a filter's, pick versions too.
     ///
     /// ```

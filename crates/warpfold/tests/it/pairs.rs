@@ -272,3 +272,13 @@ fn like_fields_are_scattered_as_a_row() -> Outcome {
         Ok(())
     })
 }
+
+#[test]
+fn a_rider_may_have_no_columns() {
+    let trial = small(|points: Matrix<f32>, centres: Matrix<f32>| {
+        let (labels, shape) = (nearest(points, centres), [points.shape()[0], val(0)]);
+        let places = Matrix::generate(shape, |[i, j]| [labels.get(i), j]);
+        (Matrix::fill([3, 0], 0.0f32).scatter_with(places, Matrix::fill(shape, 1.0), |a, b| a + b), labels)
+    });
+    trial.agree((), |f| f.run((&whole_floats(1, 210), [70, 3]), (&whole_floats(2, 9), [3, 3]))?.1.to_vec());
+}

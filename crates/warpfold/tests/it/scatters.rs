@@ -238,6 +238,21 @@ fn a_float_sum_in_one_bin_passes_the_last_exact_integer() -> Outcome {
 }
 
 #[test]
+fn wide_elements_need_no_shared_memory() -> Outcome {
+    for device in gpus(&[]) {
+        let add = device.compile(|keys: Vector<i32>| {
+            let values = keys.map(|key| [key.cast::<f64>(); 48]);
+            Vector::fill(300, [0.0f64; 48]).scatter_with(keys, values, |a, b| a.plus(b))
+        })?;
+        assert_eq!(add.run(&[2, 7, 2])?.to_vec()?[2], [4.0; 48]);
+        let sources = add.sources();
+        let direct = sources.iter().find(|source| source.name == "scatter_atomic").expect("it has atomics");
+        assert_eq!(direct.text.matches("wf_shared").count(), 1, "only the prelude names it");
+    }
+    Ok(())
+}
+
+#[test]
 fn scatters_between_any_ranks() {
     let scatter = on_every_version(|m: Matrix<i32>| {
         let at = m.enumerate().map(|([i, j], x)| x.ne(0).then_some((i % 2, (x & 3).cast::<u8>(), j % 5)));

@@ -56,7 +56,8 @@ impl<'k> Open<'_, '_, 'k> {
         let fields: usize = nest.scatters.iter().map(|scatter| scatter.values.len()).sum();
         let loads = if nest.index.len() == 1 { 4 } else { 16 };
         let batch = copies(Traits::of(nest, &nest.body), (loads / fields).max(1));
-        let known = most.zip(abreast.as_constant().map(|abreast| abreast.int() as usize));
+        let known =
+            most.zip(abreast.as_constant().map(|abreast| abreast.int() as usize).filter(|&abreast| abreast > 0));
         let batch = known.map_or(batch, |(most, abreast)| batch.min(1 << (most / abreast).max(1).ilog2()));
         let whole = if batch > 1 { count / (abreast * batch) * (abreast * batch) } else { count.like(0) };
         let turned: Vec<_> = self.tables.tables.iter().map(|table| self.room_to_turn(table)).collect();

@@ -55,7 +55,7 @@ impl Layout {
         let resident =
             (task.tuning.count("scatter.partition_resident", resident) as u32).min(task.limits.threads / threads);
         let held = task.tuning.count("scatter.partition_registers", held) as u32 / registers;
-        let padding = (3 * fields.len() as u32 + 4) * ALIGNMENT as u32;
+        let padding = (Tally::extra_bytes(fields) + 4 * ALIGNMENT as usize) as u32;
         let room = (task.limits.shared_bytes_per_block as u32).checked_sub(padding)?;
         let fitting = room.checked_sub(arrange::COUNTERS * 4 * threads)? / threads / (2 + sizes().sum::<u32>());
         let items =
