@@ -158,7 +158,7 @@ impl<'t, 'h> Version<'t, 'h> {
         let shares = pairs.shares(host, self.shares_wanted(&cells), tiling.items);
         let pieces = cells.count * shares.count;
         let kernel = task.kernel(self.name, self.shape(), |job| {
-            let (k, block) = (job.k, Block { thread: Thread::new(job.k).id, threads: self.threads, stride: None });
+            let (k, block) = (job.k, Block { thread: Thread::new(job.k).id, threads: self.threads });
             let tiles = pairs.tiles(job, &block, tiling, Some(&shares));
             k.for_unrolled(
                 k.special(Special::Block, I64),
@@ -190,7 +190,6 @@ impl<'t, 'h> Version<'t, 'h> {
 struct Block<'k> {
     thread: Val<'k>,
     threads: usize,
-    stride: Option<Val<'k>>,
 }
 
 impl<'k> Gang<'k> for Block<'k> {
@@ -200,10 +199,6 @@ impl<'k> Gang<'k> for Block<'k> {
 
     fn lane(&self) -> Val<'k> {
         self.thread
-    }
-
-    fn stride(&self) -> Option<Val<'k>> {
-        self.stride
     }
 
     fn spread(&self, count: Val<'k>, visit: &dyn Fn(Val<'k>)) {

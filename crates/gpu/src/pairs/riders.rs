@@ -39,7 +39,7 @@ fn carry<'h>(version: &Version<'_, 'h>, tables: &[Tables<'h>]) -> Outcome {
     let kernel = task.kernel("pairs_scatter", version.shape(), |job| {
         let (k, step) = (job.k, version.elements());
         let [first, stride] = [Special::Block, Special::GridSize].map(|which| k.special(which, I64) * step);
-        let block = Block { thread: Thread::new(k).id, threads, stride: Some(stride) };
+        let block = Block { thread: Thread::new(k).id, threads };
         let tiles = pairs.tiles(job, &block, tiling, None);
         let tables: Vec<_> = tables.iter().map(|tables| tables.open(job, job.size.like(0))).collect();
         k.for_unrolled(first, job.size, stride, 1, |first| {

@@ -20,11 +20,6 @@ pub trait Gang<'k> {
     /// Which of them this is, in the type that the machine likes for indexing shared memory.
     fn lane(&self) -> Val<'k>;
 
-    /// How many elements on its next tile lies, if their rows are worth fetching ahead.
-    fn stride(&self) -> Option<Val<'k>> {
-        None
-    }
-
     /// Has some lane visit each number below `count`, which has that type.
     fn spread(&self, count: Val<'k>, visit: &dyn Fn(Val<'k>));
 

@@ -249,7 +249,6 @@ fn own_row<'k>(stage: &Stage<'_, '_, 'k>, row: &Row, element: &Element<'k>, widt
     stage.enter_column(row, stage.width.like(0));
     let read = |load: &Load| {
         let (array, start) = job.locate(load.array, job.position_of(&load.shape, &load.index));
-        stage.gang.stride().into_iter().for_each(|elements| array.prefetch(start + elements * width));
         (
             load.result,
             (0..width).step_by(pack).flat_map(|at| array.load_pack(start + at, pack, Access::Plain)).collect(),

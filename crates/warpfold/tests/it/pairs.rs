@@ -34,11 +34,11 @@ fn small<S>(program: impl IntoProgram<S>) -> Trial<S> {
     Trial::on(&DEVICES, program)
 }
 
-/// The same, and on a GPU also with the usual four items abreast and rows in registers.
+/// The same, and on a GPU also with the usual four items abreast, rows in registers, and no items shared out.
 #[track_caller]
 fn small_and_wide<S>(program: impl IntoProgram<S>) -> Trial<S> {
     static DEVICES: LazyLock<Vec<Device>> = LazyLock::new(|| {
-        let wide = [SMALL, &[("pairs.items", 4), ("pairs.register_width", 16)]].concat();
+        let wide = [SMALL, &[("pairs.items", 4), ("pairs.register_width", 16), ("pairs.share_cost", 1 << 40)]].concat();
         let gpus = kinds().into_iter().filter(|&kind| kind != DeviceKind::Cpu);
         kinds().into_iter().map(|kind| open(kind, SMALL)).chain(gpus.map(|kind| open(kind, &wide))).collect()
     });
