@@ -243,13 +243,11 @@ fn a_rider_finds_each_bin_once_and_reports_a_stray_one() -> Outcome {
         Matrix::fill([bins, points.shape()[1]], 1.0).scatter_with(places, points, |a, b| a + b)
     });
     let (points, centres) = (whole_floats(1, 333 * 16), whole_floats(2, 7 * 16));
-    let run = |f: &Function<fn(Matrix<f32>, Matrix<f32>, Val<i64>) -> Matrix<f32>>, bins: i64| {
-        f.run((&points, [333, 16]), (&centres, [7, 16]), bins)?.to_vec()
-    };
-    trial.agree((), |f| run(f, 7));
+    let (points, centres) = ((&points, [333, 16]), (&centres, [7, 16]));
+    trial.agree((), |f| f.run(points, centres, 7)?.to_vec());
     trial.forced(&["pairs_scatter"], &[]);
     trial.each(|f| {
-        assert!(matches!(run(f, 6), Err(Error::OutOfBounds { .. })));
+        assert!(matches!(f.run(points, centres, 6).and_then(|sums| sums.wait()), Err(Error::OutOfBounds { .. })));
         Ok(())
     })
 }
