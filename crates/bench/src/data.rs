@@ -9,7 +9,7 @@ pub fn hash(position: usize, stream: u32) -> u32 {
     x ^ x >> 16
 }
 
-fn unit(position: usize, stream: u32) -> f32 {
+pub fn unit(position: usize, stream: u32) -> f32 {
     (hash(position, stream) >> 8) as f32 / (1 << 24) as f32
 }
 

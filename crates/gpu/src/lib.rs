@@ -136,3 +136,10 @@ impl<'k> Thread<'k> {
         Self { id, lane: id % WARP, warp: id / WARP, block_size: k.special(Special::BlockSize, U32) }
     }
 }
+
+/// For a whole warp: the sum of `count` over the lanes up to and including this one.
+fn sum_through<'k>(lane: Val<'k>, count: Val<'k>) -> Val<'k> {
+    let k = lane.builder();
+    let add = |sum, distance| sum + lane.ge(distance).select(k.shuffle_from_lower(&[sum], distance)[0], 0);
+    (0..WARP.ilog2()).map(|step| 1u32 << step).fold(count, add)
+}

@@ -10,10 +10,24 @@ pub fn keeps_columns(nest: &Nest, scatter: &Scatter) -> bool {
     nest.index.len() == 2 && scatter.index.last() == nest.index.last()
 }
 
+/// The values that depend on the second index.
+fn of_column(nest: &Nest) -> FxHashSet<Value> {
+    let mut varying: FxHashSet<_> = nest.index.iter().copied().skip(1).collect();
+    for op in &nest.body.ops {
+        // What a check would report does not decide it.
+        let operands = if let Op::Check { token, holds, .. } = op { vec![*token, *holds] } else { op.free_values() };
+        if operands.iter().any(|value| varying.contains(value)) {
+            varying.extend(op.results());
+        }
+    }
+    varying
+}
+
 /// A nest that only scatters. It need not be the step's own, if the step has its inputs and its outputs.
 pub struct Updates<'j, 'h, 'k> {
     job: &'j Job<'h, 'k>,
     nest: &'j Nest,
+    of_column: FxHashSet<Value>,
     /// A report is a branch, which no load is moved across. So straight code only notes that a check has failed.
     has_failed: Option<Variables<'k>>,
 }
@@ -21,7 +35,8 @@ pub struct Updates<'j, 'h, 'k> {
 impl<'j, 'h, 'k> Updates<'j, 'h, 'k> {
     pub fn new(job: &'j Job<'h, 'k>, nest: &'j Nest) -> Self {
         let is_straight = nest.body.ops.iter().all(|op| op.count() == 1);
-        Self { job, nest, has_failed: is_straight.then(|| job.k.variables(&[job.k.constant(false)])) }
+        let has_failed = is_straight.then(|| job.k.variables(&[job.k.constant(false)]));
+        Self { job, nest, of_column: of_column(nest), has_failed }
     }
 
     fn enter(&self, index: &[Val<'k>]) {
@@ -39,10 +54,9 @@ impl<'j, 'h, 'k> Updates<'j, 'h, 'k> {
 
     /// Whether it is straight code over a matrix, and only the row decides where each update goes, and if it does.
     pub fn has_row_bins(&self) -> bool {
-        let varying = self.of_column();
         let suits = |scatter: &Scatter| {
             let mut decisive = scatter.index.iter().rev().skip(1).chain([&scatter.token]);
-            keeps_columns(self.nest, scatter) && !decisive.any(|value| varying.contains(value))
+            keeps_columns(self.nest, scatter) && !decisive.any(|value| self.of_column.contains(value))
         };
         self.has_failed.is_some() && self.nest.scatters.iter().all(suits)
     }
@@ -50,22 +64,7 @@ impl<'j, 'h, 'k> Updates<'j, 'h, 'k> {
     /// Each scatter's values at `index`. The checks that only the row decides are left to [`Updates::at`].
     pub fn values_at(&self, index: &[Val<'k>]) -> Vec<Vec<Val<'k>>> {
         self.enter(index);
-        let varying = self.of_column();
-        self.lower(|_| false, |check| varying.contains(&check)).into_iter().map(|update| update.values).collect()
-    }
-
-    /// The values that depend on the second index.
-    fn of_column(&self) -> FxHashSet<Value> {
-        let mut varying: FxHashSet<_> = self.nest.index.iter().copied().skip(1).collect();
-        for op in &self.nest.body.ops {
-            // What a check would report does not decide it.
-            let operands =
-                if let Op::Check { token, holds, .. } = op { vec![*token, *holds] } else { op.free_values() };
-            if operands.iter().any(|value| varying.contains(value)) {
-                varying.extend(op.results());
-            }
-        }
-        varying
+        self.lower(|_| false, |check| self.of_column.contains(&check)).into_iter().map(|update| update.values).collect()
     }
 
     /// [`Updates::at`] for an element of the step's own nest.

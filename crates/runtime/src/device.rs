@@ -31,7 +31,7 @@ impl Device {
         Arc::new(Self {
             queue: Mutex::default(),
             pool: Mutex::new(pool().limited_to(limit)),
-            pinned: Mutex::new(pool()),
+            pinned: Mutex::new(pool().for_staging()),
             profiler: Profiler::new(options.logs_launches),
             capacity: driver.capacity().min(limit),
             inherit: OnceLock::new(),

@@ -63,17 +63,19 @@ impl Loaded {
         if self.has_run.load(Relaxed) || self.has_run.swap(true, Relaxed) {
             return;
         }
-        let wanted = Mutex::new(self.plan.forecast(registers));
+        let wanted = self.plan.forecast(registers);
+        if wanted.len() < 2 {
+            return;
+        }
+        let threads = wanted.len().min(thread::available_parallelism().map_or(1, usize::from));
+        let wanted = Mutex::new(wanted);
         let next = || wanted.lock().pop_first();
         let work = || from_fn(next).for_each(|number| _ = self.build(number));
-        let threads = wanted.lock().len().min(thread::available_parallelism().map_or(1, usize::from));
         // Not rayon's threads, which may all be waiting for this call.
-        if threads > 1 {
-            thread::scope(|scope| {
-                (1..threads).for_each(|_| _ = thread::Builder::new().spawn_scoped(scope, work));
-                work();
-            });
-        }
+        thread::scope(|scope| {
+            (1..threads).for_each(|_| _ = thread::Builder::new().spawn_scoped(scope, work));
+            work();
+        });
     }
 
     /// The names of the kernels that have been needed so far.

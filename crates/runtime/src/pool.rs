@@ -16,6 +16,8 @@ const MOST_PASSED: usize = 16;
 pub(crate) struct Pool {
     is_exact: bool,
     slack: usize,
+    /// The most that the blocks of one size which are passed over may come to, with the new one.
+    most_passed_bytes: usize,
     /// By size, the latest last.
     free: BTreeMap<usize, Vec<Arc<Block>>>,
     pub free_bytes: usize,
@@ -36,6 +38,7 @@ impl Pool {
         Self {
             is_exact,
             slack,
+            most_passed_bytes: usize::MAX,
             free: BTreeMap::new(),
             free_bytes: 0,
             taken_bytes: 0,
@@ -48,6 +51,12 @@ impl Pool {
 
     pub fn limited_to(self, limit: usize) -> Self {
         Self { limit, ..self }
+    }
+
+    /// For pinned memory. A transfer fills chunks faster than the bus takes them, and those must not use up the slack:
+    /// the next small block would then free some, which waits for the whole device.
+    pub fn for_staging(self) -> Self {
+        Self { slack: SLACK, most_passed_bytes: SLACK, ..self }
     }
 
     /// Rounds up by at most a sixteenth, so that arrays of nearly one size share blocks.
@@ -83,7 +92,8 @@ impl Pool {
     ) -> Result<Option<Arc<Block>>, Error> {
         let oldest = |blocks: &[_]| (!blocks.is_empty()).then_some(0);
         let (passed, most) = (self.free.get(&class).map_or(0, Vec::len), self.greatest + self.slack);
-        if passed >= MOST_PASSED || passed > 0 && self.free_bytes > most {
+        let is_crowded = self.free_bytes > most || (passed + 1).saturating_mul(class) > self.most_passed_bytes;
+        if passed >= MOST_PASSED || passed > 0 && is_crowded {
             return Ok(self.remove(class, oldest));
         }
         while self.free_bytes > most {
@@ -166,6 +176,17 @@ mod tests {
             pool.give_back(block, bytes);
             assert!(pool.free_bytes <= 3 * bytes + SLACK);
         }
+    }
+
+    #[test]
+    fn busy_chunks_of_a_transfer_keep_within_the_slack() {
+        let (pool, blocks) = pool();
+        let mut pool = pool.for_staging();
+        for _ in 0..100 {
+            let block = pool.take(SLACK / 8, |_| false, device(&blocks, 99)).unwrap();
+            pool.give_back(block, SLACK / 8);
+        }
+        assert_eq!(pool.free_bytes, SLACK);
     }
 
     #[test]

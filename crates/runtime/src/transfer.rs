@@ -1,15 +1,23 @@
 //! Moves data between the host and a device, through pinned memory, a chunk at a time.
 //!
-//! The host's threads each fill or empty a chunk while the device copies others. An upload waits for no kernel, and
-//! returns once the caller's data has been read. A download waits only for the commands that wrote its array.
+//! The host's threads fill or empty the pieces of a chunk, in order, while the device copies other chunks. An upload waits
+//! for no kernel, and returns once the caller's data has been read. A download waits only for the commands that wrote
+//! its array.
 
 use crate::driver::{Access, Action, Operand};
 use crate::memory::{Kind, Memory};
 use crate::profile::{Activity, Note};
 use crate::{Error, device::Device, queue::Course};
 use rayon::prelude::*;
-use std::{ops::Range, sync::Arc};
+use std::{collections::VecDeque, iter, ops::Range, sync::Arc};
 use warpfold_ir::ScalarType;
+
+/// The pieces of a whole chunk.
+const PIECES: usize = 16;
+/// Up to so many pieces take less time than other threads take to wake.
+const FEW_PIECES: usize = 2;
+/// The chunks that a download asks for before it needs them.
+const AHEAD: usize = 2;
 
 /// Roughly the microseconds that `bytes` take over the bus.
 fn ticks(bytes: usize) -> u64 {
@@ -24,13 +32,48 @@ pub(crate) enum Fetch<'m> {
 
 impl Fetch<'_> {
     pub fn finish(self, into: &mut [u8]) -> Result<(), Error> {
-        let (memory, offset) = match &self {
-            Self::InPlace(memory, offset) => (*memory, *offset),
-            Self::Staged(memory) => (memory, 0),
-        };
-        memory.wait()?;
-        memory.device.driver.read(memory.bound(), offset, into)
+        self.wait()?;
+        self.read(0, into)
     }
+
+    fn source(&self) -> (&Memory, usize) {
+        match self {
+            Self::InPlace(memory, offset) => (memory, *offset),
+            Self::Staged(memory) => (memory, 0),
+        }
+    }
+
+    fn wait(&self) -> Result<(), Error> {
+        self.source().0.wait()
+    }
+
+    fn read(&self, offset: usize, into: &mut [u8]) -> Result<(), Error> {
+        let (memory, start) = self.source();
+        memory.device.driver.read(memory.bound(), start + offset, into)
+    }
+}
+
+/// Has the host's threads `work` on the numbered pieces of each chunk, and `close` the chunk after its last.
+///
+/// One thread at a time advances `chunks`. If each had a chunk of its own, they would all queue for the driver.
+fn share_pieces<Chunk: Send + Sync, Piece: Send>(
+    count: usize,
+    chunks: impl Iterator<Item = Result<(Chunk, Vec<Piece>), Error>> + Send,
+    work: impl Fn(&Chunk, usize, Piece) -> Result<(), Error> + Sync,
+    close: impl Fn(Chunk) -> Result<(), Error> + Sync,
+) -> Result<(), Error> {
+    let mut pieces = chunks.flat_map(|opened| match opened {
+        Ok((chunk, pieces)) => {
+            iter::repeat_n(Arc::new(chunk), pieces.len()).zip(pieces.into_iter().enumerate()).map(Ok).collect()
+        }
+        Err(error) => vec![Err(error)],
+    });
+    let run = |taken: Result<(Arc<Chunk>, _), Error>| {
+        let (chunk, (number, piece)) = taken?;
+        work(&chunk, number, piece)?;
+        Arc::into_inner(chunk).map_or(Ok(()), &close)
+    };
+    if count <= FEW_PIECES { pieces.try_for_each(run) } else { pieces.par_bridge().try_for_each(run) }
 }
 
 impl Memory {
@@ -39,18 +82,21 @@ impl Memory {
         let bytes = &bytes[..memory.bytes()];
         let Some(streams) = device.driver.streams() else {
             let (note, write) =
-                (|| Note::of(Activity::Upload, bytes.len()), || device.driver.write(memory.bound(), bytes));
+                (|| Note::of(Activity::Upload, bytes.len()), || device.driver.write(memory.bound(), 0, bytes));
             return device.profiler.time(&*device.driver, 0, note, write).map(|()| memory);
         };
         device.with_queue(|queue| queue.poll())?;
-        let most = streams.chunk_bytes();
-        bytes.par_chunks(most).enumerate().try_for_each(|(number, chunk)| {
+        let (most, piece) = (streams.chunk_bytes(), streams.chunk_bytes() / PIECES);
+        let chunks = bytes.chunks(most).enumerate().map(|(number, chunk)| {
             let stage = Self::new(device, ScalarType::U8, chunk.len(), Kind::Pinned)?;
             device.with_queue(|queue| queue.claim(&stage))?;
-            device.driver.write(stage.bound(), chunk)?;
+            Ok(((stage, number * most), chunk.chunks(piece).collect()))
+        });
+        let fill = |(stage, _): &(Self, _), number, part| device.driver.write(stage.bound(), number * piece, part);
+        share_pieces(bytes.len().div_ceil(piece), chunks, fill, |(stage, to)| {
             let operands = [Operand::Memory(&memory, Access::Write), Operand::Memory(&stage, Access::Read)];
-            let copy = Action::Copy { to: number * most, from: 0, bytes: chunk.len() };
-            device.submit(&mut Course::transfer(Activity::Upload), copy, &operands, ticks(chunk.len()))
+            let copy = Action::Copy { to, from: 0, bytes: stage.len };
+            device.submit(&mut Course::transfer(Activity::Upload), copy, &operands, ticks(stage.len))
         })?;
         Ok(memory)
     }
@@ -96,8 +142,16 @@ impl Memory {
         };
         // Otherwise the copies would wait in a stream that other transfers may need.
         self.wait()?;
-        let download =
-            |(number, chunk): (usize, &mut [u8])| self.fetch(offset + number * most, chunk.len())?.finish(chunk);
-        into.par_chunks_mut(most).enumerate().try_for_each(download)
+        let (piece, count) = (most / PIECES, into.len().div_ceil(most / PIECES));
+        let (mut wanted, mut under_way) = (into.chunks_mut(most).enumerate(), VecDeque::new());
+        let chunks = iter::from_fn(|| {
+            let next = wanted.by_ref().take(1 + AHEAD - under_way.len());
+            under_way.extend(next.map(|(number, chunk)| (self.fetch(offset + number * most, chunk.len()), chunk)));
+            under_way.pop_front()
+        });
+        let arrived = chunks.map(|(fetch, chunk)| {
+            fetch.and_then(|fetch| fetch.wait().map(|()| (fetch, chunk.chunks_mut(piece).collect())))
+        });
+        share_pieces(count, arrived, |fetch, number, part| fetch.read(number * piece, part), |_| Ok(()))
     }
 }

@@ -1,31 +1,7 @@
-//! The inputs and checksums that `reference.py` defines.
+//! The structured inputs and the checksums that `reference.py` defines.
 
 use crate::groups::Csr;
-use rayon::prelude::*;
-
-pub fn hash(position: usize, stream: u32) -> u32 {
-    let x = (position as u32).wrapping_add(stream.wrapping_mul(0x9E37_79B9));
-    let x = (x ^ x >> 16).wrapping_mul(0x85EB_CA6B);
-    let x = (x ^ x >> 13).wrapping_mul(0xC2B2_AE35);
-    x ^ x >> 16
-}
-
-fn unit(position: usize, stream: u32) -> f32 {
-    (hash(position, stream) >> 8) as f32 / (1 << 24) as f32
-}
-
-pub fn generate<T: Send>(len: usize, element: impl Fn(usize) -> T + Send + Sync) -> Vec<T> {
-    (0..len).into_par_iter().map(element).collect()
-}
-
-/// Uniform numbers from `base` to `base + span`.
-pub fn uniform(len: usize, stream: u32, base: f32, span: f32) -> Vec<f32> {
-    generate(len, |position| base + span * unit(position, stream))
-}
-
-pub fn centred(len: usize, stream: u32) -> Vec<f32> {
-    uniform(len, stream, -0.5, 1.0)
-}
+use crate::numbers::{self, centred, generate, hash, unit};
 
 fn skewed_length(position: usize, classes: u32) -> usize {
     (hash(position, 3) & ((1 << (hash(position, 2) % classes)) - 1)) as usize
@@ -65,8 +41,7 @@ pub fn clustered_points<const DIMENSIONS: usize>(points: usize, clusters: usize)
 
 /// The checksum of the output numbered `output`.
 pub fn weighted<T: Copy + Sync + Into<f64>>(values: &[T], output: u32) -> f64 {
-    let term = |(position, &value): (usize, &T)| f64::from(unit(position, 100 + output) - 0.5) * value.into();
-    values.par_iter().enumerate().with_max_len(1 << 16).map(term).sum()
+    numbers::weighted(values, output, T::into)
 }
 
 /// The checksum of a picture that is chaotic in places, where random weights would cancel too much.

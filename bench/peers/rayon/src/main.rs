@@ -5,6 +5,8 @@ mod flat;
 mod grids;
 mod groups;
 mod measure;
+#[path = "../../../../crates/bench/src/data.rs"]
+mod numbers;
 mod pairs;
 mod pool;
 mod scans;

@@ -57,10 +57,12 @@ fn short<'h>(task: &Task<'h>, lines: Lines<'h>, nested: Nested<'h>, pace: Pace) 
 }
 
 fn long<'h>(task: &Task<'h>, lines: Lines<'h>, nested: Nested<'h>, pace: Pace) -> Result<(), Unsupported> {
-    let (host, partials, span) = (task.host, Partials::declare(task, lines), task.host.declare_size());
+    let (host, partials) = (task.host, Partials::declare(task, lines));
+    let span = (!pace.commutes).then(|| host.declare_size());
     let kernel = task.kernel("reduce_long_rows", shape(), |job| {
         let (k, thread, operator) = (job.k, Thread::new(job.k), lines.operator(job));
-        let (groups, len, span) = (job.scalar(partials.groups), job.scalar(lines.len), job.scalar(span));
+        let (groups, len) = (job.scalar(partials.groups), job.scalar(lines.len));
+        let span = span.map(|span| job.scalar(span));
         let of_warps = operator.shared(Length::Fixed(WARPS));
         each_block(job, job.scalar(lines.count) * groups, |block| {
             let (number, group) = (block / groups, block % groups);
@@ -71,13 +73,13 @@ fn long<'h>(task: &Task<'h>, lines: Lines<'h>, nested: Nested<'h>, pace: Pace) -
             let warp = group * WARPS + thread.warp.cast(I64);
             let team = Team { operator: &operator, size: thread.lane.like(WARP), lane: thread.lane, pace };
             let items = |places: &[_], loaded: &[_]| nested.items(job, places, loaded);
-            let of_warp = if pace.commutes {
+            let of_warp = if let Some(span) = span {
+                let start = (first + warp * span).min(last);
+                team.fold(start..(start + span).min(last), line.is_live, &streams, items)
+            } else {
                 // The memory is fastest if all warps move through a line together.
                 let start = first + warp * (pace.items() * WARP as usize);
                 team.fold_turns(start..last, groups * WARPS, line.is_live, &streams, items)
-            } else {
-                let start = (first + warp * span).min(last);
-                team.fold(start..(start + span).min(last), line.is_live, &streams, items)
             };
             let fold_warps = |of_warp| {
                 k.when(thread.lane.eq(0), || of_warps.store(thread.warp, &of_warp));
@@ -121,8 +123,10 @@ fn long<'h>(task: &Task<'h>, lines: Lines<'h>, nested: Nested<'h>, pace: Pace) -
         task.tuned("lines.waves", 16).div_ceil((lines.count * 8).le(kernel.resident).select(host.constant(8i64), 1));
     let waves = (most * lines.count / kernel.resident).max(1).min(waves);
     let groups = (kernel.resident * waves / lines.count.max(1)).min(most).max(1);
-    let step = i64::from(WARP) * pace.items() as i64;
-    host.assign(span, (lines.len & -(pace.pack as i64)).div_ceil(groups * i64::from(WARPS) * step) * step);
+    if let Some(span) = span {
+        let step = i64::from(WARP) * pace.items() as i64;
+        host.assign(span, (lines.len & -(pace.pack as i64)).div_ceil(groups * i64::from(WARPS) * step) * step);
+    }
     partials.allocate(task, groups, lines.count);
     kernel.launch((lines.count * groups).min(MAX_GRID));
     Ok(())

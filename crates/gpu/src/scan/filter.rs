@@ -9,7 +9,7 @@
 use super::look_back::{LookBack, Tree};
 use super::{inputs, prefetch, prefix_of_run, side::Side, take_ticket};
 use crate::sweep::{copies, pack_for};
-use crate::{Task, Thread};
+use crate::{Task, Thread, sum_through};
 use warpfold_ir::ScalarType::{self, I64, U32};
 use warpfold_ir::graph::Value;
 use warpfold_ir::kernel::{Access, BlockShape, Length, Scope, WARP};
@@ -131,9 +131,7 @@ impl<'k> Packer<'_, '_, 'k> {
         let counted =
             packs.iter().enumerate().flat_map(|(number, pack)| pack.iter().map(move |fields| (number, fields[0])));
         let counts = counted.fold(lane.like(0), |counts, (number, kept)| counts + (kept.cast(U32) << (8 * number)));
-        let through = [1, 2, 4, 8, 16]
-            .into_iter()
-            .fold(counts, |sum, distance| sum + lane.ge(distance).select(k.shuffle_from_lower(&[sum], distance)[0], 0));
+        let through = sum_through(lane, counts);
         let (earlier, totals, mut end) = (through - counts, k.broadcast(&[through], WARP - 1)[0], self.end.get()[0]);
         for (number, pack) in packs.iter().enumerate() {
             let mut place = end + ((earlier >> (8 * number)) & 0xFF);

@@ -3,7 +3,7 @@
 //! Each warp owns a contiguous run of the tile, which it takes 32 neighbours at a time. It first counts its digits. The
 //! counts become places, by digit and then by warp. The warp then goes over its run again and hands those places out.
 
-use crate::Thread;
+use crate::{Thread, sum_through};
 use warpfold_ir::ScalarType::U32;
 use warpfold_ir::kernel::{Length, Scope, WARP};
 use warpfold_ir::{BinaryOp, UnaryOp};
@@ -82,9 +82,7 @@ pub(super) fn sum_of_lower_digits<'k>(Thread { id, lane, warp, .. }: Thread<'k>,
     let k = count.builder();
     let of_warps = k.shared(count.ty(), Length::Fixed(DIGITS / WARP));
     let within_warp = k.update_if(id.lt(DIGITS), &[count], || {
-        let through = (0..WARP.ilog2())
-            .map(|step| 1 << step)
-            .fold(count, |sum, distance| sum + lane.ge(distance).select(k.shuffle_from_lower(&[sum], distance)[0], 0));
+        let through = sum_through(lane, count);
         k.when(lane.eq(WARP - 1), || of_warps.store(warp, through));
         vec![through - count]
     })[0];

@@ -51,7 +51,7 @@ impl Tally {
                 [terms[position], terms[value]] = found.map(Some);
             }
         }
-        let is_pure = fold.combiner.block.ops.iter().all(|op| matches!(op, Op::Const { .. } | Op::Scalar { .. }));
+        let is_pure = fold.combiner.block.ops.iter().all(Op::is_arithmetic);
         Self { fold: fold.clone(), terms: terms.into_iter().collect::<Option<_>>().filter(|_| is_pure) }
     }
 

@@ -1,6 +1,6 @@
 //! The little that differs between devices: memory, streams, and building and launching a kernel.
 //!
-//! A driver trusts its callers in three things: that a kernel stays inside its buffers, that whatever writes a block
+//! A driver trusts its callers in three things: that a kernel stays inside its buffers, that whatever writes a byte
 //! is ordered with all else that uses it, and that lent memory is used only while the loan lasts. The compiler sees to
 //! the first, the queue to the second, and `Arguments` or an `Owner` to the third.
 
@@ -127,8 +127,8 @@ pub(crate) trait Driver: Send + Sync {
         None
     }
 
-    /// Writes at once to a block in the host's memory.
-    fn write(&self, to: &Block, bytes: &[u8]) -> Result<(), Error>;
+    /// Writes at once to a block in the host's memory. Threads may write different parts of one block.
+    fn write(&self, to: &Block, offset: usize, bytes: &[u8]) -> Result<(), Error>;
 
     /// Reads at once from a block in the host's memory.
     fn read(&self, from: &Block, offset: usize, into: &mut [u8]) -> Result<(), Error>;
@@ -181,7 +181,7 @@ pub(crate) trait Streams {
     /// Prepares to submit runs like `commands` to `stream` in one go, if the driver can.
     fn capture(&self, stream: usize, commands: &[Command]) -> Option<Box<dyn Recording>>;
 
-    /// The size of the pieces in which data passes through pinned memory.
+    /// The most bytes that one copy from or to pinned memory should take.
     fn chunk_bytes(&self) -> usize;
 }
 

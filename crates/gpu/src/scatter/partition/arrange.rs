@@ -3,8 +3,8 @@
 //! Updates that are not wanted go to a bucket past the last, so that no branch parts one atomic from the next.
 
 use super::{HALF_WORD, Layout, Partition};
-use crate::Thread;
 use crate::sweep::{ACCESS_BYTES, copies, pack_for};
+use crate::{Thread, sum_through};
 use warpfold_ir::BinaryOp;
 use warpfold_ir::ScalarType::{I64, U16, U32};
 use warpfold_ir::kernel::{Access, Length, Scope, Special, WARP};
@@ -116,18 +116,14 @@ fn load<'k>(partition: &Partition, job: &Job<'_, 'k>, start: Val<'k>) -> Vec<Val
 /// For the whole block: replaces each counter by the sum of those before it.
 fn scan<'k>(counters: Array<'k>, Thread { id, lane, warp, .. }: Thread<'k>, layout: Layout) {
     let (k, warps) = (id.builder(), layout.threads / WARP);
-    let through_lane = |count: Val<'k>| {
-        let add = |sum, distance| lane.ge(distance).select(k.shuffle_from_lower(&[sum], distance)[0], 0) + sum;
-        (0..WARP.ilog2()).map(|step| 1u32 << step).fold(count, add)
-    };
     k.barrier(Scope::Block);
     let own = counters.load_pack(id * COUNTERS, COUNTERS as usize, Access::Plain);
     let total = own.iter().fold(id.like(0), |sum, &count| sum + count);
-    let (within_warp, of_warps) = (through_lane(total), k.shared(U32, Length::Fixed(warps)));
+    let (within_warp, of_warps) = (sum_through(lane, total), k.shared(U32, Length::Fixed(warps)));
     k.when(lane.eq(WARP - 1), || of_warps.store(warp, within_warp));
     k.barrier(Scope::Block);
     let of_warp = of_warps.load(lane % warps);
-    let mut sum = k.broadcast(&[through_lane(of_warp) - of_warp], warp)[0] + within_warp - total;
+    let mut sum = k.broadcast(&[sum_through(lane, of_warp) - of_warp], warp)[0] + within_warp - total;
     let mut before = |&count: &Val<'k>| {
         let through = sum + count;
         std::mem::replace(&mut sum, through)

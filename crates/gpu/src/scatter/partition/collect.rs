@@ -17,15 +17,16 @@ use warpfold_plan::HostVal;
 const RUN_COST: i64 = 64;
 /// The neighbours that a lane loads at once.
 const PACK: u32 = 4;
+/// The packs that a lane has under way, by the number of fields that vary.
+const PACKS: [u32; 4] = [5, 3, 2, 1];
 
 /// A table has so many `slots`.
 pub(super) fn write<'k>(partition: &Partition, job: &Job<'_, 'k>, slots: HostVal) {
-    let tuning = partition.scattering.task.tuning;
     let (k, tally) = (job.k, Tally::cleared(job, partition.fields, slots));
     let (buckets, tiles) = (job.scalar(partition.buckets), job.scalar(partition.batch.tiles));
     let cost_of = |bucket: Val<'k>| {
         let total = job.buffer(partition.totals).load(job.scalar(partition.batch.number) * buckets + bucket).cast(I64);
-        total.ne(0).select(total + tiles * tuning.get("scatter.run_cost", RUN_COST), 0)
+        total.ne(0).select(total + tiles * RUN_COST, 0)
     };
     let sum = k.variables(&k.zeros(&[I64]));
     k.for_unrolled(0, buckets, 1, 8, |bucket| sum.set(&[sum.get()[0] + cost_of(bucket)]));
@@ -72,8 +73,8 @@ fn each_run<'k>(
 
 /// For a warp. It loads whole packs, several at a time, and skips what lies outside the run.
 fn add_run<'k>(partition: &Partition, job: &Job<'_, 'k>, tally: &Tally<'k>, start: Val<'k>, end: Val<'k>) {
-    let (k, lane, tuning) = (job.k, Thread::new(job.k).lane, partition.scattering.task.tuning);
-    let packs = tuning.count("scatter.packs", [5, 3, 2, 1][partition.varying.len().min(3)]) as u32;
+    let (k, lane) = (job.k, Thread::new(job.k).lane);
+    let packs = PACKS[partition.varying.len().min(PACKS.len() - 1)];
     let next = k.variables(&[start / PACK * PACK]);
     let step = |packs: u32| {
         let first = next.get()[0];

@@ -52,8 +52,7 @@ impl Layout {
         let sizes = || varying.iter().map(|&value| task.step.types.element(value).size() as u32);
         let registers = 1 + sizes().map(|size| size.div_ceil(4)).sum::<u32>();
         let (resident, held) = if registers <= 2 { (2, 32) } else { (1, 64) };
-        let resident =
-            (task.tuning.count("scatter.partition_resident", resident) as u32).min(task.limits.threads / threads);
+        let resident = (task.limits.threads / threads).min(resident);
         let held = task.tuning.count("scatter.partition_registers", held) as u32 / registers;
         let padding = (Tally::extra_bytes(fields) + 4 * ALIGNMENT as usize) as u32;
         let room = (task.limits.shared_bytes_per_block as u32).checked_sub(padding)?;

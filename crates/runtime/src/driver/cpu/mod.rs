@@ -102,9 +102,9 @@ impl Driver for Cpu {
         Some(self)
     }
 
-    fn write(&self, to: &Block, bytes: &[u8]) -> Result<(), Error> {
-        // SAFETY: `span` checks the range, and nothing else uses a block while it is written.
-        unsafe { span(to, 0, bytes.len(), Access::Write).copy_from(bytes.as_ptr(), bytes.len()) };
+    fn write(&self, to: &Block, offset: usize, bytes: &[u8]) -> Result<(), Error> {
+        // SAFETY: `span` checks the range, and nothing else uses it while it is written.
+        unsafe { span(to, offset, bytes.len(), Access::Write).copy_from(bytes.as_ptr(), bytes.len()) };
         Ok(())
     }
 

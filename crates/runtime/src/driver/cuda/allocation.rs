@@ -42,9 +42,9 @@ impl Allocation {
         std::ptr::with_exposed_provenance_mut(self.span(offset, len) as usize)
     }
 
-    pub fn write(&self, bytes: &[u8]) {
-        // SAFETY: the range is checked, and nothing else is using the block.
-        unsafe { self.on_host(0, bytes.len()).copy_from(bytes.as_ptr(), bytes.len()) };
+    pub fn write(&self, offset: usize, bytes: &[u8]) {
+        // SAFETY: the range is checked, and nothing else is using it.
+        unsafe { self.on_host(offset, bytes.len()).copy_from(bytes.as_ptr(), bytes.len()) };
     }
 
     pub fn read(&self, offset: usize, into: &mut [u8]) {

@@ -29,8 +29,8 @@ use warpfold_plan::occupancy::Limits;
 /// The first version of the driver that has all the calls that update a graph.
 const GRAPHS_SINCE: i32 = 12000;
 
-/// Large enough to keep the bus busy, and small enough that one for each of the host's threads is pinned quickly.
-const CHUNK_BYTES: usize = 2 << 20;
+/// Large enough to keep the bus busy where a call to the driver is slow, and small enough that several are pinned quickly.
+const CHUNK_BYTES: usize = 8 << 20;
 
 /// Kernels need the independent thread scheduling and the memory model that came with Volta.
 const OLDEST_ARCHITECTURE: u32 = 70;
@@ -125,8 +125,8 @@ impl Driver for Cuda {
         Some(self)
     }
 
-    fn write(&self, to: &Block, bytes: &[u8]) -> Result<(), Error> {
-        to.downcast::<Allocation>().write(bytes);
+    fn write(&self, to: &Block, offset: usize, bytes: &[u8]) -> Result<(), Error> {
+        to.downcast::<Allocation>().write(offset, bytes);
         Ok(())
     }
 

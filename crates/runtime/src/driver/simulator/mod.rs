@@ -137,8 +137,8 @@ impl Driver for Simulator {
         Ok((bytes <= LARGEST).then(|| Block::new(cell())))
     }
 
-    fn write(&self, to: &Block, bytes: &[u8]) -> Result<(), Error> {
-        self.machinery.on_host(to, Access::Write).map(|memory| memory.lock().write(0, bytes))
+    fn write(&self, to: &Block, offset: usize, bytes: &[u8]) -> Result<(), Error> {
+        self.machinery.on_host(to, Access::Write).map(|memory| memory.lock().write(offset, bytes))
     }
 
     fn read(&self, from: &Block, offset: usize, into: &mut [u8]) -> Result<(), Error> {
