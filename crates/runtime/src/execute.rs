@@ -11,6 +11,7 @@ use crate::array::{Array, Contents};
 use crate::driver::{Access, Action, Operand};
 use crate::memory::{Kind, Memory};
 use crate::{Error, failure::Record, loaded::Loaded, log, queue::Course};
+use std::ops::RangeInclusive;
 use std::sync::{Arc, atomic::Ordering::Relaxed};
 use warpfold_ir::{Scalar, interpret::Datum, message::Log};
 use warpfold_plan::occupancy::Fit;
@@ -18,8 +19,10 @@ use warpfold_plan::{Argument, Buffer, Effort, Instr, Register, Slot};
 
 /// So many elements take a GPU longer than the host takes to submit a step of a loop.
 const LONG_LAUNCH: usize = 1 << 24;
-/// A kernel that loops keeps pace with the host, so in a loop of fewer steps a batch would only delay it.
+/// A kernel that loops keeps pace with the host, so in a loop of fewer steps a batch of several would only delay it.
 const FIRST_STEPS: u64 = 16;
+/// A call of so many commands ends sooner if they go as one graph.
+const SHORT_CHAIN: RangeInclusive<usize> = 2..=16;
 
 impl Loaded {
     pub fn run(&self, arguments: Vec<Datum<Array>>, trail: Option<&mut Trail>) -> Result<Vec<Datum<Array>>, Error> {
@@ -37,7 +40,14 @@ impl Loaded {
         };
         self.plan.params.iter().zip(arguments).for_each(|(&slot, argument)| call.receive(slot, argument));
         self.anticipate(&call.registers);
-        call.run(&self.plan.code)?;
+        if self.is_short_chain.load(Relaxed) {
+            call.course.hold_back();
+            let outcome = call.run(&self.plan.code);
+            outcome.and(self.device.with_queue(|queue| queue.leave_loop(&mut call.course)))?;
+        } else {
+            call.run(&self.plan.code)?;
+        }
+        self.is_short_chain.store(!self.plan.forks && SHORT_CHAIN.contains(&call.course.commands), Relaxed);
         let failure = call.doubt()?;
         // With no array to carry it, a failure must be reported now.
         if call.own.is_some() && self.plan.results.iter().all(|slot| matches!(slot, Slot::Register(_))) {

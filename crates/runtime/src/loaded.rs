@@ -22,6 +22,8 @@ pub(crate) struct Loaded {
     is_needed: Vec<AtomicBool>,
     constants: Vec<OnceLock<Arc<Memory>>>,
     has_run: AtomicBool,
+    /// Whether the latest call was a few commands, each of which needed the one before.
+    pub is_short_chain: AtomicBool,
     pub faults: Arc<FaultTable>,
     pub device: Arc<Device>,
 }
@@ -44,6 +46,7 @@ impl Loaded {
             is_needed,
             constants,
             has_run: false.into(),
+            is_short_chain: false.into(),
             faults: FaultTable::new(plan.faults.clone()),
             plan,
             device,

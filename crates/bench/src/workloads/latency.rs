@@ -16,6 +16,7 @@ pub const PROBES: &[Workload] = &[
     ("while_steps", while_steps),
     ("update_steps", update_steps),
     ("transfers", transfers),
+    ("chained_calls", chained_calls),
 ];
 
 fn expect<T: PartialEq + Debug>(got: &[T], expected: &[T]) -> Outcome {
@@ -159,5 +160,30 @@ fn transfers(bench: &Bench) -> Outcome {
             "kernel_and_upload_ms": rounded(bench.median_ms(device, || Ok((work.run(&few, rounds)?, device.upload(&data)?)))?),
             "kernel_and_download_ms": rounded(bench.median_ms(device, || Ok((work.run(&few, rounds)?, buffer.to_vec()?)))?),
         }))
+    })
+}
+
+/// Calls of a few short kernels with no wait between them: on the same array, on each other's results, and on new shapes.
+fn chained_calls(bench: &Bench) -> Outcome {
+    let (keys, calls) = (generate(1000, |position| i64::from(hash(position, 1) % 50)), bench.pick(500, 500, 4));
+    let count = |keys: &[i64], bins: usize| {
+        generate(bins, |bin| keys.iter().filter(|&&key| key as usize % bins == bin).count() as i64)
+    };
+    bench.report(|device| {
+        let histogram =
+            device.compile(|keys: Vector<i64>, bins: Val<i64>| keys.map(|key| key % bins).histogram(bins))?;
+        let (start, mut figures) = (device.upload(&keys)?, json!({}));
+        for (name, is_fed_back, growth) in [("same_us", false, 0), ("fed_back_us", true, 0), ("growing_us", false, 3)] {
+            let bins = |call: usize| 100 + growth * call;
+            let chain = || {
+                (1..calls).try_fold(histogram.run(&start, bins(0) as i64)?, |last, call| {
+                    histogram.run(if is_fed_back { &last } else { &start }, bins(call) as i64)
+                })
+            };
+            let step = |last: Vec<i64>, call| count(if is_fed_back { &last } else { &keys }, bins(call));
+            expect(&chain()?.to_vec()?, &(0..calls).fold(keys.clone(), step))?;
+            figures[name] = microseconds_each(bench.median_ms(device, chain)?, calls).into();
+        }
+        Ok(figures)
     })
 }

@@ -1,4 +1,4 @@
-//! Holds back the commands of a loop, and submits a run that has been seen before as one CUDA graph.
+//! Holds back the commands of a loop or of a short call, and submits a run that has been seen before as one CUDA graph.
 //!
 //! The host still works out every command, so counters, swapping buffers, changing shapes and branches need no
 //! thought: a recording is found by its sequence of kernels alone, and the driver updates whatever else differs.

@@ -18,8 +18,10 @@ pub(crate) struct Course {
     pub(super) steps: Option<u64>,
     /// The steps that loops have taken since the outermost began.
     pub taken: u64,
-    /// Whether the current step has a launch that would lose more by being held back than a batch saves.
+    /// Whether the current step has a launch that would lose more by waiting for later steps than a batch saves.
     pub has_long_launch: bool,
+    /// How many the queue has been given.
+    pub commands: usize,
 }
 
 impl Course {
@@ -29,6 +31,11 @@ impl Course {
 
     pub fn transfer(way: Activity) -> Self {
         Self { transfer: Some(way), ..Self::default() }
+    }
+
+    /// Treats all that follows as the step of a loop that is already under way.
+    pub fn hold_back(&mut self) {
+        (self.is_looping, self.steps) = (true, Some(0));
     }
 
     /// False if a loop is under way already.

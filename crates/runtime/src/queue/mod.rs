@@ -105,7 +105,7 @@ impl<'a> Queue<'a> {
     }
 
     /// Gives an array its block and its zeros, if this is its first use.
-    fn prepare(&mut self, course: &Course, stream: usize, operand: &Operand<&Memory>) -> Result<Operand, Error> {
+    fn prepare(&mut self, course: &mut Course, stream: usize, operand: &Operand<&Memory>) -> Result<Operand, Error> {
         let (memory, access) = match *operand {
             Operand::Scalar(value) => return Ok(Operand::Scalar(value)),
             Operand::Counters => return Ok(Operand::Counters),
@@ -187,7 +187,8 @@ impl<'a> Queue<'a> {
         }
     }
 
-    fn push(&mut self, course: &Course, stream: usize, command: Command, ticks: u64) -> Result<(), Error> {
+    fn push(&mut self, course: &mut Course, stream: usize, command: Command, ticks: u64) -> Result<(), Error> {
+        course.commands += 1;
         self.note(stream, &command.operands, ticks);
         if course.steps.is_some() && !self.profiler.is_timing() {
             self.state.batches[stream].commands.push(command);
@@ -205,15 +206,15 @@ impl<'a> Queue<'a> {
         batches[stream].flush(self.driver, self.streams, stream).inspect_err(|error| *lost = Some(error.clone()))
     }
 
-    /// Ends a step of a loop. The first goes to the device at once, to keep it busy while a batch fills, and
-    /// so does any that follows a long one.
+    /// Ends a step of a loop. The first goes to the device at once, to keep it busy while a batch fills. A long one is
+    /// a batch of its own.
     pub fn end_step(&mut self, course: &mut Course) -> Result<(), Error> {
         let Some(stream) = course.stream else { return Ok(()) };
         let (steps, held) = (course.steps.map_or(0, |steps| steps + 1), self.state.batches[stream].commands.len());
         let is_long = std::mem::take(&mut course.has_long_launch);
         course.taken += 1;
         let is_full = is_long || held >= BATCH && steps.is_multiple_of(CYCLE) || held >= LARGEST_BATCH;
-        course.steps = (!is_long).then_some(if is_full { 0 } else { steps });
+        course.steps = Some(if is_full { 0 } else { steps });
         if is_full { self.flush(stream) } else { Ok(()) }
     }
 

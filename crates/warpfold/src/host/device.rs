@@ -48,7 +48,7 @@ pub struct Statistics {
     /// A GPU's streams that have had any work.
     #[doc(hidden)]
     pub streams: u64,
-    /// Runs of a loop's kernels that were submitted as one graph.
+    /// Runs of kernels that were submitted as one graph.
     #[doc(hidden)]
     pub replays: u64,
 }

@@ -1,7 +1,7 @@
 //! Streams, transfers and threads. The simulator fails any command that events do not order with those it depends on.
 
 use crate::trial::{Trial, around, numbers};
-use crate::{Outcome, devices, kinds, open};
+use crate::{Outcome, devices, gpus, kinds, open};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 use rayon::prelude::*;
@@ -124,6 +124,24 @@ fn transfers_of_any_length_are_done_with_the_hosts_data() -> Outcome {
         let buffer = device.upload(&ones)?;
         ones[9999] = 2;
         assert!(buffer.to_vec()? == [1; 10_000] && ones[9999] == 2);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_short_call_that_is_repeated_goes_as_a_graph_and_keeps_its_own_failure() -> Outcome {
+    for device in gpus(&[]) {
+        let count = device.compile(|keys: Vector<i32>, bins: Val<i64>| keys.histogram(bins))?;
+        let keys = device.upload(&[0, 5, 5, 2])?;
+        let bins = [6, 7, 9, 5, 6, 300, 3, 8];
+        let results = bins.into_iter().map(|bins| count.run(&keys, bins)).collect::<Result<Vec<_>, _>>()?;
+        assert!(device.statistics().replays >= 4, "{:?}", device.statistics());
+        for (bins, counts) in bins.into_iter().zip(results) {
+            match counts.to_vec() {
+                Ok(counts) => assert_eq!(counts, [vec![1, 0, 1, 0, 0, 2], vec![0; bins as usize - 6]].concat()),
+                Err(error) => assert!(bins < 6 && matches!(error, Error::OutOfBounds { .. }), "{error}"),
+            }
+        }
     }
     Ok(())
 }

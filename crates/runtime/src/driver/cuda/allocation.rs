@@ -1,5 +1,6 @@
 //! Memory on the GPU, or pinned memory of the host, which has the same address on both.
 
+use super::staging::copy_past_cache;
 use crate::driver::Place;
 use cudarc::driver::result::{self, DriverError};
 use cudarc::driver::{CudaContext, sys};
@@ -44,7 +45,8 @@ impl Allocation {
 
     pub fn write(&self, offset: usize, bytes: &[u8]) {
         // SAFETY: the range is checked, and nothing else is using it.
-        unsafe { self.on_host(offset, bytes.len()).copy_from(bytes.as_ptr(), bytes.len()) };
+        let to = unsafe { std::slice::from_raw_parts_mut(self.on_host(offset, bytes.len()).cast(), bytes.len()) };
+        copy_past_cache(to, bytes);
     }
 
     pub fn read(&self, offset: usize, into: &mut [u8]) {

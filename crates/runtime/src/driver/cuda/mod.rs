@@ -7,6 +7,7 @@ mod find;
 mod function;
 mod graph;
 mod sharing;
+mod staging;
 mod stream;
 
 pub use find::{find_gpu, gpu_after, gpu_names};
