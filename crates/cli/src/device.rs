@@ -27,7 +27,7 @@ pub struct DeviceOptions {
     /// Take no more device memory than this, such as 8GiB
     #[arg(long, value_name = "BYTES")]
     memory_limit: Option<ByteSize>,
-    /// Log each launch and copy on standard error; twice, log each compilation too
+    /// Log each launch and copy on standard error; twice, also each kernel that a GPU loads and each MPI collective
     #[arg(short = 'L', long, action = clap::ArgAction::Count)]
     log: u8,
     #[command(flatten)]

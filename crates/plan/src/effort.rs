@@ -19,6 +19,6 @@ impl Effort {
         }
         let reach = (!loops).then(|| loads.into_values().max().unwrap_or(1));
         let origins = steps.iter().flat_map(|step| step.nest.origins.iter().cloned()).collect();
-        Self { size: *size, loops, reach, origins }
+        Self { size: *size, loops, is_placed: nest.placed().is_some(), reach, origins }
     }
 }

@@ -58,6 +58,8 @@ pub struct Effort {
     pub size: Register,
     /// Whether one element may take any time.
     pub loops: bool,
+    /// Whether the user wrote it by hand.
+    pub is_placed: bool,
     /// The most elements of any one array that an element touches, if that is known.
     pub reach: Option<usize>,
     /// The user's operations that its step performs.

@@ -89,8 +89,10 @@ impl Device {
         })
     }
 
-    /// Frees the blocks that the pools are keeping.
+    /// Frees the blocks that the pools are keeping, and the graphs.
     pub fn empty_pools(&self) {
+        // If this fails, the queue tells its next user.
+        _ = self.with_queue(|queue| queue.release());
         [&self.pool, &self.pinned].into_iter().for_each(|pool| pool.lock().empty());
     }
 
@@ -141,7 +143,7 @@ mod tests {
         // The simulator will refuse the first of these, so the second never runs.
         let [_, copy] = [&unwritten, &zeros].map(|memory| memory.duplicate(&mut course).unwrap());
         let of_another = device.with_queue(|queue| queue.wait_for_all());
-        for outcome in [of_another, device.with_queue(|queue| queue.leave_loop(&mut course)), copy.wait()] {
+        for outcome in [of_another, device.with_queue(|queue| queue.stop_holding(&mut course)), copy.wait()] {
             assert!(matches!(outcome, Err(Error::Simulator(_))), "{outcome:?}");
         }
     }

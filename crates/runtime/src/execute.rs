@@ -32,6 +32,7 @@ impl Loaded {
             registers: self.plan.registers.clone(),
             course: Course::call(self.plan.forks),
             is_checked: false,
+            has_looped: false,
             buffers: vec![None; self.plan.buffers.len()],
             inherited: vec![],
             own: None,
@@ -43,11 +44,12 @@ impl Loaded {
         if self.is_short_chain.load(Relaxed) {
             call.course.hold_back();
             let outcome = call.run(&self.plan.code);
-            outcome.and(self.device.with_queue(|queue| queue.leave_loop(&mut call.course)))?;
+            outcome.and(self.device.with_queue(|queue| queue.stop_holding(&mut call.course)))?;
         } else {
             call.run(&self.plan.code)?;
         }
-        self.is_short_chain.store(!self.plan.forks && SHORT_CHAIN.contains(&call.course.commands), Relaxed);
+        let is_short = !call.has_looped && SHORT_CHAIN.contains(&call.course.commands);
+        self.is_short_chain.store(is_short && self.may_hold_back, Relaxed);
         let failure = call.doubt()?;
         // With no array to carry it, a failure must be reported now.
         if call.own.is_some() && self.plan.results.iter().all(|slot| matches!(slot, Slot::Register(_))) {
@@ -73,6 +75,7 @@ struct Call<'a> {
     own: Option<Arc<Record>>,
     /// Whether the host has found that nothing so far has failed.
     is_checked: bool,
+    has_looped: bool,
     course: Course,
     log: Log,
     trail: Option<&'a mut Trail>,
@@ -153,10 +156,11 @@ impl Call<'_> {
                 self.run(if self.registers[condition.0].is_true() { then } else { otherwise })?
             }
             Instr::Repeat { body, again } => {
+                self.has_looped = true;
                 let is_outermost = self.course.enter_loop();
                 let outcome = self.repeat(body, *again);
                 let left =
-                    if is_outermost { device.with_queue(|queue| queue.leave_loop(&mut self.course)) } else { Ok(()) };
+                    if is_outermost { device.with_queue(|queue| queue.stop_holding(&mut self.course)) } else { Ok(()) };
                 outcome.and(left)?;
             }
             Instr::Allocate { buffer, len, zeroed } => {

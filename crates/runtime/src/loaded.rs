@@ -22,7 +22,10 @@ pub(crate) struct Loaded {
     is_needed: Vec<AtomicBool>,
     constants: Vec<OnceLock<Arc<Memory>>>,
     has_run: AtomicBool,
-    /// Whether the latest call was a few commands, each of which needed the one before.
+    /// Not if its steps could run side by side. Nor with a hand-placed kernel: the simulator may find fault with that,
+    /// and a fault among held commands ends the use of the device.
+    pub may_hold_back: bool,
+    /// Whether it may, and the latest call was a few commands with no loop.
     pub is_short_chain: AtomicBool,
     pub faults: Arc<FaultTable>,
     pub device: Arc<Device>,
@@ -46,6 +49,7 @@ impl Loaded {
             is_needed,
             constants,
             has_run: false.into(),
+            may_hold_back: !plan.forks && !plan.efforts.iter().any(|effort| effort.is_placed),
             is_short_chain: false.into(),
             faults: FaultTable::new(plan.faults.clone()),
             plan,

@@ -74,7 +74,7 @@ impl Memory {
         if len.saturating_mul(element.size()) > device.capacity / 4 {
             return Ok(None);
         }
-        let bind = |memory: Self| memory.bind(|_| true).map(|_| ()).map(|()| memory);
+        let bind = |memory: Self| device.with_queue(|queue| queue.reserve(&memory)).map(|()| memory);
         match Self::new(device, element, len, Kind::Unwritten).and_then(bind) {
             Err(Error::OutOfMemory { .. }) => Ok(None),
             other => other.map(Some),
@@ -110,6 +110,11 @@ impl Memory {
             block.uses.lock().is_filled = false;
             Ok(block)
         })
+    }
+
+    /// Whether the pool would free other blocks to make one for it.
+    pub fn would_evict(&self) -> bool {
+        self.device.pool(self.place()).lock().would_evict(self.taken)
     }
 
     pub fn bytes(&self) -> usize {

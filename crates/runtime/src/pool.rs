@@ -16,8 +16,7 @@ const MOST_PASSED: usize = 16;
 pub(crate) struct Pool {
     is_exact: bool,
     slack: usize,
-    /// The most that the blocks of one size which are passed over may come to, with the new one.
-    most_passed_bytes: usize,
+    is_staging: bool,
     /// By size, the latest last.
     free: BTreeMap<usize, Vec<Arc<Block>>>,
     pub free_bytes: usize,
@@ -38,7 +37,7 @@ impl Pool {
         Self {
             is_exact,
             slack,
-            most_passed_bytes: usize::MAX,
+            is_staging: false,
             free: BTreeMap::new(),
             free_bytes: 0,
             taken_bytes: 0,
@@ -53,15 +52,16 @@ impl Pool {
         Self { limit, ..self }
     }
 
-    /// For pinned memory. A transfer fills chunks faster than the bus takes them, and those must not use up the slack:
-    /// the next small block would then free some, which waits for the whole device.
+    /// For pinned memory, which is slow to allocate and is freed only after a wait for the whole device. So it has few
+    /// sizes, and the chunks that a transfer has filled ahead of the bus get only half of the slack.
     pub fn for_staging(self) -> Self {
-        Self { slack: SLACK, most_passed_bytes: SLACK, ..self }
+        Self { slack: 2 * SLACK, is_staging: true, ..self }
     }
 
-    /// Rounds up by at most a sixteenth, so that arrays of nearly one size share blocks.
+    /// Rounds up by at most a sixteenth, or to a power of two, so that arrays of nearly one size share blocks.
     fn size_class(&self, bytes: usize) -> usize {
-        let unit = if self.is_exact { 1 } else { ((1 << bytes.max(1).ilog2()) / 16).max(256) };
+        let steps = if self.is_staging { 1 } else { 16 };
+        let unit = if self.is_exact { 1 } else { ((1 << bytes.max(1).ilog2()) / steps).max(256) };
         bytes.max(usize::from(!self.is_exact)).checked_next_multiple_of(unit).unwrap_or(bytes)
     }
 
@@ -85,6 +85,17 @@ impl Pool {
         Ok(block)
     }
 
+    /// Whether taking `bytes` would free other blocks, even if the device has room.
+    pub fn would_evict(&self, bytes: usize) -> bool {
+        let class = self.size_class(bytes);
+        let is_full = self.free_bytes > self.greatest + self.slack || !self.has_room_for(class);
+        is_full && self.free.get(&class).is_none_or(Vec::is_empty)
+    }
+
+    fn has_room_for(&self, class: usize) -> bool {
+        class <= self.limit - self.taken_bytes - self.free_bytes
+    }
+
     fn find_another(
         &mut self,
         class: usize,
@@ -92,7 +103,7 @@ impl Pool {
     ) -> Result<Option<Arc<Block>>, Error> {
         let oldest = |blocks: &[_]| (!blocks.is_empty()).then_some(0);
         let (passed, most) = (self.free.get(&class).map_or(0, Vec::len), self.greatest + self.slack);
-        let is_crowded = self.free_bytes > most || (passed + 1).saturating_mul(class) > self.most_passed_bytes;
+        let is_crowded = self.free_bytes > most || self.is_staging && passed >= SLACK / class.max(1);
         if passed >= MOST_PASSED || passed > 0 && is_crowded {
             return Ok(self.remove(class, oldest));
         }
@@ -102,9 +113,7 @@ impl Pool {
                 self.free.remove(&smallest);
             }
         }
-        let grow = |pool: &Self| {
-            if class <= pool.limit - pool.taken_bytes - pool.free_bytes { allocate(class) } else { Ok(None) }
-        };
+        let grow = |pool: &Self| if pool.has_room_for(class) { allocate(class) } else { Ok(None) };
         if let Some(block) = grow(self)?.or_else(|| self.remove(class, oldest)) {
             return Ok(Some(block));
         }
@@ -179,7 +188,7 @@ mod tests {
     }
 
     #[test]
-    fn busy_chunks_of_a_transfer_keep_within_the_slack() {
+    fn busy_chunks_of_a_transfer_leave_room_for_smaller_ones() {
         let (pool, blocks) = pool();
         let mut pool = pool.for_staging();
         for _ in 0..100 {
@@ -187,6 +196,12 @@ mod tests {
             pool.give_back(block, SLACK / 8);
         }
         assert_eq!(pool.free_bytes, SLACK);
+        for bytes in (1..64).map(|step| step << 17) {
+            assert!(!pool.would_evict(bytes));
+            let block = pool.take(bytes, |_| true, device(&blocks, 99)).unwrap();
+            pool.give_back(block, bytes);
+        }
+        assert_eq!(Arc::strong_count(&blocks) - 1, 8 + 6);
     }
 
     #[test]

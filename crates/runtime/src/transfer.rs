@@ -14,8 +14,8 @@ use warpfold_ir::ScalarType;
 
 /// The pieces of a whole chunk.
 const PIECES: usize = 16;
-/// Up to so many pieces take less time than other threads take to wake.
-const FEW_PIECES: usize = 2;
+/// So many pieces are left to the caller's thread: others would gain little, and may all be busy.
+const FEW_PIECES: usize = 4;
 /// The chunks that a download asks for before it needs them.
 const AHEAD: usize = 2;
 

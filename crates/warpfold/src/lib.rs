@@ -190,6 +190,10 @@ struct CommandExamples;
 #[doc = include_str!("../docs/scaling.md")]
 struct ScalingExamples;
 
+#[cfg(all(doctest, feature = "npy"))]
+#[doc = include_str!("../docs/tuning.md")]
+struct TuningExamples;
+
 #[cfg(all(doctest, feature = "export"))]
 #[doc = include_str!("../docs/export.md")]
 struct ExportExamples;

@@ -48,7 +48,7 @@ struct flag {
 
 static const struct flag flags[] = {
   {"help", NULL, "Print this, and exit", 'h', print_help, NULL, NULL},
-  SWITCH("debugging", 'D', set_debugging, "Log and profile"),
+  SWITCH("debugging", 'D', set_debugging, "Log each launch and each block of memory"),
   SWITCH("log", 'L', set_logging, "Log each launch"),
   SWITCH("profile", 'P', set_profiling, "Gather what `report` gives"),
   ACTION("print-params", NULL, print_params, "List the tuning parameters, and exit"),

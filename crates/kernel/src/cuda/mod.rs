@@ -156,7 +156,7 @@ impl Printer<'_> {
                 let scope = if *scope == Scope::Grid { "gpu" } else { "cta" };
                 self.line(format_args!("asm volatile(\"fence.acq_rel.{scope};\" ::: \"memory\");"));
             }
-            // Backing off was measured, and gains nothing.
+            // Backing off gains nothing.
             Stmt::Pause => {}
             Stmt::If { condition, then, otherwise } => {
                 self.block(format_args!("if ({})", name(*condition)), then);

@@ -8,7 +8,10 @@ use crate::driver::{Action, Block, Command, Driver, Module, Operand, Recording, 
 use std::sync::{Arc, Weak};
 
 /// The runs that one stream remembers.
-const REMEMBERED: usize = 8;
+const REMEMBERED: usize = 16;
+
+/// The most times that a run goes one command at a time before it is recorded again.
+const LONGEST_REST: u32 = 1023;
 
 /// What a recording cannot change of a command.
 enum Kind {
@@ -62,6 +65,9 @@ struct Run {
     // This comes first, so that it is dropped while its kernels are still loaded.
     recorded: Option<Recorded>,
     kinds: Vec<Kind>,
+    /// A recording that was of no use is made again only after a rest, which doubles each time.
+    resting: u32,
+    next_rest: u32,
 }
 
 #[derive(Default)]
@@ -83,6 +89,10 @@ impl Batch {
         outcome
     }
 
+    pub fn forget(&mut self) {
+        self.runs.clear();
+    }
+
     fn replay(&mut self, streams: &dyn Streams, stream: usize) -> Result<bool, Error> {
         let Self { commands, runs, .. } = self;
         if commands.len() == 1 {
@@ -93,17 +103,23 @@ impl Batch {
         };
         let Some(position) = runs.iter().rposition(is_same) else {
             runs.drain(..runs.len().saturating_sub(REMEMBERED - 1));
-            runs.push(Run { recorded: None, kinds: commands.iter().map(Kind::of).collect() });
+            runs.push(Run { recorded: None, resting: 0, next_rest: 0, kinds: commands.iter().map(Kind::of).collect() });
             return Ok(false);
         };
         runs[position..].rotate_left(1);
-        let recorded = &mut runs.last_mut().expect("it was found").recorded;
+        let Run { recorded, resting, next_rest, .. } = runs.last_mut().expect("it was found");
+        if *resting > 0 {
+            *resting -= 1;
+            return Ok(false);
+        }
         if recorded.is_none() {
             let new = |recording| Recorded { recording, first: moved_blocks(commands), latest: Vec::new() };
             *recorded = streams.capture(stream, commands).map(new);
         }
         let replayed = recorded.as_mut().map_or(Ok(false), |recorded| recorded.replay(commands))?;
-        recorded.take_if(|_| !replayed);
+        if !replayed {
+            (*recorded, *resting, *next_rest) = (None, *next_rest, (2 * *next_rest + 1).min(LONGEST_REST));
+        }
         Ok(replayed)
     }
 }
@@ -112,6 +128,19 @@ impl Batch {
 mod tests {
     use super::*;
     use crate::driver::{Access, Place, simulator::Simulator};
+
+    #[test]
+    fn a_run_whose_blocks_never_last_is_seldom_recorded() {
+        let (driver, mut batch) = (Simulator::new(0, None, &Default::default()).unwrap(), Batch::default());
+        for _ in 0..200 {
+            let operands = vec![Operand::Memory(driver.allocate(8, Place::Device).unwrap().unwrap(), Access::Write)];
+            batch
+                .commands
+                .extend([(); 2].map(|()| Command { action: Action::Zero { bytes: 8 }, operands: operands.clone() }));
+            batch.flush(&driver, &driver, 0).unwrap();
+        }
+        assert_eq!(batch.replays, 8);
+    }
 
     #[test]
     fn a_recording_is_made_anew_once_a_block_that_it_names_is_freed() {

@@ -11,7 +11,7 @@ pub(crate) struct Course {
     /// What the launch that is being submitted is for, if anyone wants to know.
     pub note: Option<Box<Note>>,
     pub(super) has_begun: bool,
-    /// A loop keeps to the stream that its first command took.
+    /// A loop, or a call that is held back as one, keeps to the stream that its first command took.
     pub(super) is_looping: bool,
     pub(super) stream: Option<usize>,
     /// The steps that loops have taken since the last batch, if commands are being held back.

@@ -87,11 +87,11 @@ impl<'a> Queue<'a> {
         }
         let stream = course.stream.map_or_else(|| self.choose(&needs, course.transfer.is_some()), Ok)?;
         self.order(stream, &needs)?;
-        let operands =
-            operands.iter().map(|operand| self.prepare(course, stream, operand)).collect::<Result<_, _>>()?;
         if course.stream.is_none() && (ticks > PATIENCE || course.is_looping) {
             self.set_apart(stream, course.forks)?;
         }
+        let operands =
+            operands.iter().map(|operand| self.prepare(course, stream, operand)).collect::<Result<_, _>>()?;
         course.stream = course.is_looping.then_some(stream);
         Ok((stream, operands))
     }
@@ -130,11 +130,16 @@ impl<'a> Queue<'a> {
     /// Gives `memory` a block: if that can be had, one whose uses all come before `known`.
     fn bind<'m>(&mut self, memory: &'m Memory, known: Clock) -> Result<&'m std::sync::Arc<Block>, Error> {
         let suits = |block: &Block| block.uses.lock().before(Access::Create).lead(&known) == 0;
-        memory.bind(suits).or_else(|_| {
-            // Commands that are held back keep blocks that the pool has let go.
-            (0..STREAMS).try_for_each(|stream| self.flush(stream))?;
-            memory.bind(suits)
-        })
+        // Commands that are held back would keep the blocks that the pool lets go.
+        if memory.would_evict() {
+            self.flush_all()?;
+        }
+        memory.bind(suits).or_else(|_| self.flush_all().and_then(|()| memory.bind(suits)))
+    }
+
+    /// Gives `memory` a block before its first command, which then follows that block's earlier uses.
+    pub fn reserve(&mut self, memory: &Memory) -> Result<(), Error> {
+        self.bind(memory, self.state.timeline.end_of_all()).map(drop)
     }
 
     /// Gives `memory` a block that the host may write.
@@ -206,6 +211,15 @@ impl<'a> Queue<'a> {
         batches[stream].flush(self.driver, self.streams, stream).inspect_err(|error| *lost = Some(error.clone()))
     }
 
+    fn flush_all(&mut self) -> Result<(), Error> {
+        (0..STREAMS).try_for_each(|stream| self.flush(stream))
+    }
+
+    /// Lets go of the blocks of held commands, and of the graphs with their kernels.
+    pub fn release(&mut self) -> Result<(), Error> {
+        self.flush_all().map(|()| self.state.batches.iter_mut().for_each(Batch::forget))
+    }
+
     /// Ends a step of a loop. The first goes to the device at once, to keep it busy while a batch fills. A long one is
     /// a batch of its own.
     pub fn end_step(&mut self, course: &mut Course) -> Result<(), Error> {
@@ -218,7 +232,8 @@ impl<'a> Queue<'a> {
         if is_full { self.flush(stream) } else { Ok(()) }
     }
 
-    pub fn leave_loop(&mut self, course: &mut Course) -> Result<(), Error> {
+    /// Ends a loop, or a call that was held back as one.
+    pub fn stop_holding(&mut self, course: &mut Course) -> Result<(), Error> {
         (course.is_looping, course.steps, course.taken) = (false, None, 0);
         course.stream.take().map_or(Ok(()), |stream| self.flush(stream))
     }

@@ -112,8 +112,13 @@ fn calls_from_many_threads_are_ordered_by_their_buffers() -> Outcome {
 #[test]
 fn transfers_of_any_length_are_done_with_the_hosts_data() -> Outcome {
     for (kind, device) in kinds().into_iter().zip(devices()) {
-        let chunk = if kind == DeviceKind::Simulator { 16 << 10 } else { 2 << 20 };
-        for len in [0, 1, 10_000, 20 * chunk + 5].into_iter().chain(around(chunk)) {
+        // More chunks than the pool of pinned memory holds.
+        let (chunk, many) = match kind {
+            DeviceKind::Simulator => (16 << 10, 20),
+            DeviceKind::Cpu => (1 << 20, 4),
+            _ => (8 << 20, 12),
+        };
+        for len in [0, 1, 10_000, chunk / 8 + 1, many * chunk + 5].into_iter().chain(around(chunk)) {
             let expected: Vec<_> = (0..len).map(|position| (position % 251) as u8).collect();
             let mut data = expected.clone();
             let buffer = device.upload(&data)?;
@@ -135,7 +140,8 @@ fn a_short_call_that_is_repeated_goes_as_a_graph_and_keeps_its_own_failure() -> 
         let keys = device.upload(&[0, 5, 5, 2])?;
         let bins = [6, 7, 9, 5, 6, 300, 3, 8];
         let results = bins.into_iter().map(|bins| count.run(&keys, bins)).collect::<Result<Vec<_>, _>>()?;
-        assert!(device.statistics().replays >= 4, "{:?}", device.statistics());
+        // The first call shows that it is short, and the second which commands it has.
+        assert_eq!(device.statistics().replays, 6);
         for (bins, counts) in bins.into_iter().zip(results) {
             match counts.to_vec() {
                 Ok(counts) => assert_eq!(counts, [vec![1, 0, 1, 0, 0, 2], vec![0; bins as usize - 6]].concat()),

@@ -66,9 +66,14 @@ mod tuning;
 mod views;
 
 use devices::{configure, devices, kinds, open};
-use warpfold::Device;
+use warpfold::{Device, DeviceKind};
 
 type Outcome = Result<(), warpfold::Error>;
+
+/// A new device of each of the [`kinds`] but the CPU.
+fn gpus(tuning: &[(&str, i64)]) -> Vec<Device> {
+    kinds().into_iter().filter(|&kind| kind != DeviceKind::Cpu).map(|kind| open(kind, tuning)).collect()
+}
 
 /// Runs `test` on the interpreter and then on [`devices`]. A failed test's output names the device.
 fn on_every_device(test: impl Fn(&Device) -> Outcome) -> Outcome {

@@ -1,7 +1,7 @@
 //! Every version of the scatter agrees with the interpreter, however the updates collide.
 
 use crate::trial::{Trial, both_tunings, numbers, sample};
-use crate::{Outcome, configure, kinds, open};
+use crate::{Outcome, configure, gpus, kinds, open};
 use rand::distr::{Distribution, StandardUniform};
 use rand::{Rng, SeedableRng, rngs::SmallRng, seq::SliceRandom};
 use std::sync::LazyLock;
@@ -31,10 +31,6 @@ const PARTITIONED: &[(&str, i64)] = &[
     ("scatter.buckets", 64),
     ("scatter.scratch_bytes", 30_000),
 ];
-
-fn gpus(tuning: &[(&str, i64)]) -> Vec<Device> {
-    kinds().into_iter().filter(|&kind| kind != DeviceKind::Cpu).map(|kind| open(kind, tuning)).collect()
-}
 
 #[track_caller]
 fn on_every_version<S>(program: impl IntoProgram<S>) -> Trial<S> {

@@ -131,8 +131,11 @@ impl Recording for Graph {
             *known = work;
         }
         // SAFETY: every node now does what its command says, so this is as safe as submitting them.
-        unsafe { sys::cuGraphLaunch(executable, stream) }.result()?;
-        Ok(true)
+        match unsafe { sys::cuGraphLaunch(executable, stream) } {
+            // Its first launch uploads it.
+            sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY => Ok(false),
+            other => Ok(other.result().map(|()| true)?),
+        }
     }
 }
 

@@ -27,7 +27,7 @@ pub struct ProfileEntry {
     pub name: String,
     /// Each operation that was fused into the kernel, and where it was written.
     pub operations: Vec<(String, Location)>,
-    /// How often it ran. A GPU's transfers count once for each chunk of 2 MiB.
+    /// How often it ran. A GPU's transfers count once for each chunk of pinned memory.
     pub runs: u64,
     /// The time of all its runs.
     pub total: Duration,

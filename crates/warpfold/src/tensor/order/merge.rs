@@ -16,7 +16,7 @@ const SHARE: i64 = 16;
 impl<T: Element> Vector<T> {
     /// The elements in the order in which `is_less(a, b)` says that `a` comes strictly before `b`. It is stable.
     ///
-    /// It is a merge sort, several times slower than [`sort_by_key`](Self::sort_by_key); inside another operation's
+    /// It is a merge sort, much slower than [`sort_by_key`](Self::sort_by_key); inside another operation's
     /// closure it compares every pair. `is_less` is traced twice, and may be given one element on both sides. If it is
     /// no strict weak order, as `lt` is not among NaNs, the result may repeat some elements and leave others out.
     ///
