@@ -140,8 +140,8 @@ fn a_short_call_that_is_repeated_goes_as_a_graph_and_keeps_its_own_failure() -> 
         let keys = device.upload(&[0, 5, 5, 2])?;
         let bins = [6, 7, 9, 5, 6, 300, 3, 8];
         let results = bins.into_iter().map(|bins| count.run(&keys, bins)).collect::<Result<Vec<_>, _>>()?;
-        // The first call shows that it is short, and the second which commands it has.
-        assert_eq!(device.statistics().replays, 6);
+        // The first call shows that it is short, and each stream's first after that which commands it has.
+        assert!((4..=6).contains(&device.statistics().replays), "{:?}", device.statistics());
         for (bins, counts) in bins.into_iter().zip(results) {
             match counts.to_vec() {
                 Ok(counts) => assert_eq!(counts, [vec![1, 0, 1, 0, 0, 2], vec![0; bins as usize - 6]].concat()),
