@@ -1,8 +1,8 @@
 //! Gives each function its inputs and its checksum, as `bench/peers/README.md` defines them.
 
 use crate::data::{self, weighted};
-use crate::numbers::{centred, generate, hash, uniform};
 use crate::measure::Bench;
+use crate::numbers::{centred, generate, hash, uniform};
 use crate::{flat, grids, groups, pairs, scans};
 use ndarray::ArrayView2;
 use std::ops::Deref;
