@@ -141,9 +141,10 @@ pub fn clustered(count: usize, width: usize) -> Vec<f32> {
 
 /// The same bench, for results whose rounding depends on the order in which a scatter's values arrive.
 ///
-/// In k-means a last bit can give a point to another centre. At `cpu` scale that moves the checksum by up to 0.45%.
+/// In k-means a last bit can give a point to another centre. At `cpu` scale that moves the checksum by more than this
+/// in about one call in twelve, so such a failure needs a second run.
 fn unordered<'a>(bench: &Bench<'a>) -> Bench<'a> {
-    Bench { drift: 5e-3, ..*bench }
+    Bench { drift: 2e-3, ..*bench }
 }
 
 fn point_count(bench: &Bench) -> usize {

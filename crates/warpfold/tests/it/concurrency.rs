@@ -115,7 +115,7 @@ fn transfers_of_any_length_are_done_with_the_hosts_data() -> Outcome {
         // More chunks than the pool of pinned memory holds.
         let (chunk, many) = match kind {
             DeviceKind::Simulator => (16 << 10, 20),
-            DeviceKind::Cpu => (1 << 20, 4),
+            DeviceKind::Cpu => (2 << 20, 20),
             _ => (8 << 20, 12),
         };
         for len in [0, 1, 10_000, chunk / 8 + 1, many * chunk + 5].into_iter().chain(around(chunk)) {
