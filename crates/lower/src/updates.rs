@@ -2,6 +2,7 @@
 
 use crate::{Element, Job, Update};
 use rustc_hash::FxHashSet;
+use std::cell::OnceCell;
 use warpfold_ir::graph::{Nest, Op, Scatter, Value};
 use warpfold_kernel::{Val, Variables};
 
@@ -27,7 +28,7 @@ fn of_column(nest: &Nest) -> FxHashSet<Value> {
 pub struct Updates<'j, 'h, 'k> {
     job: &'j Job<'h, 'k>,
     nest: &'j Nest,
-    of_column: FxHashSet<Value>,
+    of_column: OnceCell<FxHashSet<Value>>,
     /// A report is a branch, which no load is moved across. So straight code only notes that a check has failed.
     has_failed: Option<Variables<'k>>,
 }
@@ -36,7 +37,11 @@ impl<'j, 'h, 'k> Updates<'j, 'h, 'k> {
     pub fn new(job: &'j Job<'h, 'k>, nest: &'j Nest) -> Self {
         let is_straight = nest.body.ops.iter().all(|op| op.count() == 1);
         let has_failed = is_straight.then(|| job.k.variables(&[job.k.constant(false)]));
-        Self { job, nest, of_column: of_column(nest), has_failed }
+        Self { job, nest, of_column: OnceCell::new(), has_failed }
+    }
+
+    fn is_of_column(&self, value: Value) -> bool {
+        self.of_column.get_or_init(|| of_column(self.nest)).contains(&value)
     }
 
     fn enter(&self, index: &[Val<'k>]) {
@@ -56,7 +61,7 @@ impl<'j, 'h, 'k> Updates<'j, 'h, 'k> {
     pub fn has_row_bins(&self) -> bool {
         let suits = |scatter: &Scatter| {
             let mut decisive = scatter.index.iter().rev().skip(1).chain([&scatter.token]);
-            keeps_columns(self.nest, scatter) && !decisive.any(|value| self.of_column.contains(value))
+            keeps_columns(self.nest, scatter) && !decisive.any(|&value| self.is_of_column(value))
         };
         self.has_failed.is_some() && self.nest.scatters.iter().all(suits)
     }
@@ -64,7 +69,7 @@ impl<'j, 'h, 'k> Updates<'j, 'h, 'k> {
     /// Each scatter's values at `index`. The checks that only the row decides are left to [`Updates::at`].
     pub fn values_at(&self, index: &[Val<'k>]) -> Vec<Vec<Val<'k>>> {
         self.enter(index);
-        self.lower(|_| false, |check| self.of_column.contains(&check)).into_iter().map(|update| update.values).collect()
+        self.lower(|_| false, |check| self.is_of_column(check)).into_iter().map(|update| update.values).collect()
     }
 
     /// [`Updates::at`] for an element of the step's own nest.

@@ -1,10 +1,9 @@
 //! Runs a Plan's instructions. It decides nothing: every choice is in the Plan.
 
+mod foreign;
 mod watch;
 
 pub(crate) use watch::Trail;
-
-mod foreign;
 
 use crate::arithmetic::compute;
 use crate::array::{Array, Contents};
@@ -43,8 +42,7 @@ impl Loaded {
         self.anticipate(&call.registers);
         if self.is_short_chain.load(Relaxed) {
             call.course.hold_back();
-            let outcome = call.run(&self.plan.code);
-            outcome.and(self.device.with_queue(|queue| queue.stop_holding(&mut call.course)))?;
+            call.holding(|call| call.run(&self.plan.code))?;
         } else {
             call.run(&self.plan.code)?;
         }
@@ -75,6 +73,7 @@ struct Call<'a> {
     own: Option<Arc<Record>>,
     /// Whether the host has found that nothing so far has failed.
     is_checked: bool,
+    /// A plan may have loops that this call never reaches.
     has_looped: bool,
     course: Course,
     log: Log,
@@ -157,11 +156,8 @@ impl Call<'_> {
             }
             Instr::Repeat { body, again } => {
                 self.has_looped = true;
-                let is_outermost = self.course.enter_loop();
-                let outcome = self.repeat(body, *again);
-                let left =
-                    if is_outermost { device.with_queue(|queue| queue.stop_holding(&mut self.course)) } else { Ok(()) };
-                outcome.and(left)?;
+                let repeat = |call: &mut Self| call.repeat(body, *again);
+                if self.course.enter_loop() { self.holding(repeat) } else { repeat(self) }?
             }
             Instr::Allocate { buffer, len, zeroed } => {
                 let kind = match zeroed {
@@ -219,6 +215,11 @@ impl Call<'_> {
             Instr::Launch { kernel, arguments, grid, block } => self.launch(*kernel, arguments, *grid, *block)?,
         }
         Ok(())
+    }
+
+    /// Submits the commands that `work` has held back, even if it fails.
+    fn holding(&mut self, work: impl FnOnce(&mut Self) -> Result<(), Error>) -> Result<(), Error> {
+        work(self).and(self.loaded.device.with_queue(|queue| queue.stop_holding(&mut self.course)))
     }
 
     fn repeat(&mut self, body: &[Instr], again: Register) -> Result<(), Error> {

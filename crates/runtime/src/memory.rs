@@ -35,7 +35,7 @@ impl Memory {
         let memory = Self { block: OnceLock::new(), kind, taken, owner: None, device: device.clone(), element, len };
         // What cannot fit fails here, before a grid is worked out for it.
         if device.is_synchronous || taken > device.capacity {
-            memory.bind(|_| true)?;
+            memory.bind(|_| true, || Ok(()))?;
             if memory.starts_zeroed() {
                 let operands = [Operand::Memory(&memory, Access::Create)];
                 device.submit(&mut Course::default(), Action::Zero { bytes: taken }, &operands, 1)?;
@@ -102,19 +102,18 @@ impl Memory {
         self.block().expect("it has been written")
     }
 
-    /// Takes a block, if it has none: by preference one that `suits`. No two threads do this at once.
-    pub fn bind(&self, suits: impl Fn(&Block) -> bool) -> Result<&Arc<Block>, Error> {
+    /// Takes a block, if it has none: as [`crate::pool::Pool::take`] does. No two threads do this at once.
+    pub fn bind(
+        &self,
+        suits: impl Fn(&Block) -> bool,
+        before_freeing: impl FnMut() -> Result<(), Error>,
+    ) -> Result<&Arc<Block>, Error> {
         crate::device::get_or_make(&self.block, || {
             let allocate = |bytes| self.device.driver.allocate(bytes, self.place());
-            let block = self.device.pool(self.place()).lock().take(self.taken, suits, allocate)?;
+            let block = self.device.pool(self.place()).lock().take(self.taken, suits, allocate, before_freeing)?;
             block.uses.lock().is_filled = false;
             Ok(block)
         })
-    }
-
-    /// Whether the pool would free other blocks to make one for it.
-    pub fn would_evict(&self) -> bool {
-        self.device.pool(self.place()).lock().would_evict(self.taken)
     }
 
     pub fn bytes(&self) -> usize {

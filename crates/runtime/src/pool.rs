@@ -16,7 +16,10 @@ const MOST_PASSED: usize = 16;
 pub(crate) struct Pool {
     is_exact: bool,
     slack: usize,
-    is_staging: bool,
+    /// How many sizes there are from one power of two to the next.
+    steps: usize,
+    /// The most bytes in blocks of one size that are passed over for a new one.
+    most_passed_bytes: usize,
     /// By size, the latest last.
     free: BTreeMap<usize, Vec<Arc<Block>>>,
     pub free_bytes: usize,
@@ -37,7 +40,8 @@ impl Pool {
         Self {
             is_exact,
             slack,
-            is_staging: false,
+            steps: 16,
+            most_passed_bytes: usize::MAX,
             free: BTreeMap::new(),
             free_bytes: 0,
             taken_bytes: 0,
@@ -55,27 +59,28 @@ impl Pool {
     /// For pinned memory, which is slow to allocate and is freed only after a wait for the whole device. So it has few
     /// sizes, and the chunks that a transfer has filled ahead of the bus get only half of the slack.
     pub fn for_staging(self) -> Self {
-        Self { slack: 2 * SLACK, is_staging: true, ..self }
+        Self { slack: 2 * SLACK, steps: 1, most_passed_bytes: SLACK, ..self }
     }
 
-    /// Rounds up by at most a sixteenth, or to a power of two, so that arrays of nearly one size share blocks.
+    /// Rounds up, so that arrays of nearly one size share blocks.
     fn size_class(&self, bytes: usize) -> usize {
-        let steps = if self.is_staging { 1 } else { 16 };
-        let unit = if self.is_exact { 1 } else { ((1 << bytes.max(1).ilog2()) / steps).max(256) };
+        let unit = if self.is_exact { 1 } else { ((1 << bytes.max(1).ilog2()) / self.steps).max(256) };
         bytes.max(usize::from(!self.is_exact)).checked_next_multiple_of(unit).unwrap_or(bytes)
     }
 
     /// A block of at least `bytes`, by preference one that `suits`. `allocate` gives `None` when there is no room.
+    /// `before_freeing` is called before other blocks are let go to make some.
     pub fn take(
         &mut self,
         bytes: usize,
         suits: impl Fn(&Block) -> bool,
         allocate: impl Fn(usize) -> Result<Option<Arc<Block>>, Error>,
+        before_freeing: impl FnMut() -> Result<(), Error>,
     ) -> Result<Arc<Block>, Error> {
         let class = self.size_class(bytes);
         let block = match self.remove(class, |blocks| blocks.iter().rposition(|block| suits(block))) {
             Some(block) => Some(block),
-            None => self.find_another(class, allocate)?,
+            None => self.find_another(class, allocate, before_freeing)?,
         };
         let Some(block) = block else {
             return Err(Error::OutOfMemory { requested: bytes as u64, in_use: self.live as u64 });
@@ -85,38 +90,31 @@ impl Pool {
         Ok(block)
     }
 
-    /// Whether taking `bytes` would free other blocks, even if the device has room.
-    pub fn would_evict(&self, bytes: usize) -> bool {
-        let class = self.size_class(bytes);
-        let is_full = self.free_bytes > self.greatest + self.slack || !self.has_room_for(class);
-        is_full && self.free.get(&class).is_none_or(Vec::is_empty)
-    }
-
-    fn has_room_for(&self, class: usize) -> bool {
-        class <= self.limit - self.taken_bytes - self.free_bytes
-    }
-
     fn find_another(
         &mut self,
         class: usize,
         allocate: impl Fn(usize) -> Result<Option<Arc<Block>>, Error>,
+        mut before_freeing: impl FnMut() -> Result<(), Error>,
     ) -> Result<Option<Arc<Block>>, Error> {
         let oldest = |blocks: &[_]| (!blocks.is_empty()).then_some(0);
         let (passed, most) = (self.free.get(&class).map_or(0, Vec::len), self.greatest + self.slack);
-        let is_crowded = self.free_bytes > most || self.is_staging && passed >= SLACK / class.max(1);
+        let is_crowded = self.free_bytes > most || passed >= self.most_passed_bytes / class.max(1);
         if passed >= MOST_PASSED || passed > 0 && is_crowded {
             return Ok(self.remove(class, oldest));
         }
         while self.free_bytes > most {
+            before_freeing()?;
             let smallest = *self.free.keys().next().expect("some bytes are free");
             if self.remove(smallest, oldest).is_none() {
                 self.free.remove(&smallest);
             }
         }
-        let grow = |pool: &Self| if pool.has_room_for(class) { allocate(class) } else { Ok(None) };
+        let has_room = |pool: &Self| class <= pool.limit - pool.taken_bytes - pool.free_bytes;
+        let grow = |pool: &Self| if has_room(pool) { allocate(class) } else { Ok(None) };
         if let Some(block) = grow(self)?.or_else(|| self.remove(class, oldest)) {
             return Ok(Some(block));
         }
+        before_freeing()?;
         self.empty();
         grow(self)
     }
@@ -161,19 +159,19 @@ mod tests {
     #[test]
     fn a_block_of_nearly_the_same_size_is_reused() {
         let (mut pool, blocks) = pool();
-        let block = pool.take(1_000_000, |_| true, device(&blocks, 9)).unwrap();
+        let block = pool.take(1_000_000, |_| true, device(&blocks, 9), || Ok(())).unwrap();
         pool.give_back(block, 1_000_000);
-        let _block = pool.take(1_000_100, |_| true, |_| panic!("nothing new is needed")).unwrap();
+        let _block = pool.take(1_000_100, |_| true, |_| panic!("nothing new is needed"), || Ok(())).unwrap();
         assert_eq!((pool.live, pool.peak), (1_000_100, 1_000_100));
     }
 
     #[test]
     fn a_full_device_empties_the_pool_before_it_fails() {
         let (mut pool, blocks) = pool();
-        let block = pool.take(1000, |_| true, device(&blocks, 1)).unwrap();
+        let block = pool.take(1000, |_| true, device(&blocks, 1), || Ok(())).unwrap();
         pool.give_back(block, 1000);
-        let _block = pool.take(5000, |_| true, device(&blocks, 1)).unwrap();
-        let refused = pool.take(7, |_| true, device(&blocks, 1));
+        let _block = pool.take(5000, |_| true, device(&blocks, 1), || Ok(())).unwrap();
+        let refused = pool.take(7, |_| true, device(&blocks, 1), || Ok(()));
         assert!(matches!(refused, Err(Error::OutOfMemory { requested: 7, in_use: 5000 })));
     }
 
@@ -181,7 +179,7 @@ mod tests {
     fn ever_growing_arrays_do_not_pile_up() {
         let (mut pool, blocks) = pool();
         for bytes in (1..200).map(|step| step << 24) {
-            let block = pool.take(bytes, |_| true, device(&blocks, usize::MAX)).unwrap();
+            let block = pool.take(bytes, |_| true, device(&blocks, usize::MAX), || Ok(())).unwrap();
             pool.give_back(block, bytes);
             assert!(pool.free_bytes <= 3 * bytes + SLACK);
         }
@@ -192,13 +190,12 @@ mod tests {
         let (pool, blocks) = pool();
         let mut pool = pool.for_staging();
         for _ in 0..100 {
-            let block = pool.take(SLACK / 8, |_| false, device(&blocks, 99)).unwrap();
+            let block = pool.take(SLACK / 8, |_| false, device(&blocks, 99), || Ok(())).unwrap();
             pool.give_back(block, SLACK / 8);
         }
         assert_eq!(pool.free_bytes, SLACK);
         for bytes in (1..64).map(|step| step << 17) {
-            assert!(!pool.would_evict(bytes));
-            let block = pool.take(bytes, |_| true, device(&blocks, 99)).unwrap();
+            let block = pool.take(bytes, |_| true, device(&blocks, 99), || panic!("nothing is freed")).unwrap();
             pool.give_back(block, bytes);
         }
         assert_eq!(Arc::strong_count(&blocks) - 1, 8 + 6);
@@ -209,7 +206,7 @@ mod tests {
         for (bytes, room, expected) in [(1000, 99, MOST_PASSED), (1 << 30, 99, 2), (1000, 3, 3)] {
             let (mut pool, blocks) = pool();
             for _ in 0..100 {
-                let block = pool.take(bytes, |_| false, device(&blocks, room)).unwrap();
+                let block = pool.take(bytes, |_| false, device(&blocks, room), || Ok(())).unwrap();
                 pool.give_back(block, bytes);
             }
             assert_eq!(Arc::strong_count(&blocks) - 1, expected);

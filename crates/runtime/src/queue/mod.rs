@@ -131,10 +131,7 @@ impl<'a> Queue<'a> {
     fn bind<'m>(&mut self, memory: &'m Memory, known: Clock) -> Result<&'m std::sync::Arc<Block>, Error> {
         let suits = |block: &Block| block.uses.lock().before(Access::Create).lead(&known) == 0;
         // Commands that are held back would keep the blocks that the pool lets go.
-        if memory.would_evict() {
-            self.flush_all()?;
-        }
-        memory.bind(suits).or_else(|_| self.flush_all().and_then(|()| memory.bind(suits)))
+        memory.bind(suits, || self.flush_all())
     }
 
     /// Gives `memory` a block before its first command, which then follows that block's earlier uses.
