@@ -121,6 +121,10 @@ impl<'k> Gang<'k> for Walker<'_, '_, 'k> {
         self.k.special(Special::Thread, I64)
     }
 
+    fn slot(&self, number: usize, _: usize) -> Val<'k> {
+        self.lane() + number * self.lanes
+    }
+
     fn spread(&self, count: Val<'k>, visit: &dyn Fn(Val<'k>)) {
         self.positions(Span { start: count.like(0), end: count }, visit);
     }

@@ -62,7 +62,7 @@ const SHAPES: &[&[Setting]] = &[
     &[("segments.run_bytes", 16), ("segments.share", 50)],
     &[("ragged.part", 20), ("ragged.warps", 4), ("ragged.lane_len", 2)],
     &[("rows.unrolled", 1), ("rows.lane_bytes", 32)],
-    &[("rows.held_bytes", 16), ("rows.held_block", 64), ("rows.lane_items", 4), ("rows.block", 64)],
+    &[("rows.held_bytes", 16), ("rows.held_block", 64), ("rows.lane_items", 4), ("rows.idle_warps", 0), ("rows.block", 64)],
     &[("loop.leap", 4), ("loop.run_up", 1)],
     &[("transpose.side", 16), ("cpu.transpose_read", 8), ("cpu.transpose_written", 16)],
     &[("sort.block", 256), ("sort.registers", 2), ("sort.count_bytes", 8192)],

@@ -27,7 +27,7 @@ use warpfold_ir::kernel::{BlockShape, Special, WARP};
 use warpfold_kernel::{Builder, Val};
 use warpfold_lower::{Draft, Job, Lines, Pairs, Ready, Segments, Style, make_room, take_apart};
 use warpfold_plan::occupancy::Limits;
-use warpfold_plan::{Host, HostVal, Step, Target, Tuning, Unsupported, Work};
+use warpfold_plan::{Convoy, Host, HostVal, Step, Target, Tuning, Unsupported, Work};
 
 const MAX_GRID: i64 = i32::MAX as i64;
 
@@ -76,10 +76,10 @@ impl Target for Gpu {
         Pairs::of(step).is_some()
     }
 
-    fn schedule_convoy(&self, steps: &[Step], host: &Host) -> Result<(), Unsupported> {
-        let step = &Step::joined(steps);
+    fn schedule_convoy(&self, convoy: &Convoy, host: &Host) -> Result<(), Unsupported> {
+        let step = &Step::joined(convoy.steps);
         let task = Task { step, host, size: host.value(step.size), limits: &self.limits, tuning: &self.tuning };
-        pairs::riders::schedule(&task, &steps[1..], || steps.iter().try_for_each(|step| self.schedule(step, host)))
+        pairs::riders::schedule(&task, convoy, || convoy.schedule_apart(self, host))
     }
 }
 

@@ -36,11 +36,16 @@ pub struct Cells<'h> {
 
 impl<'h> Cells<'h> {
     pub fn new(step: &Step, host: &'h Host, sides: Vec<Side<'h>>) -> Self {
+        Self::covering(step, host, extents(step, host), sides)
+    }
+
+    /// Those of a space that is no smaller than the nest's.
+    pub fn covering(step: &Step, host: &'h Host, extents: Vec<HostVal<'h>>, sides: Vec<Side<'h>>) -> Self {
         let count = |(extent, side): (HostVal<'h>, &Side<'h>)| match side {
             Side::Fixed(1) => extent,
             _ => extent.div_ceil(side.on_host(host)),
         };
-        let counts: Vec<_> = extents(step, host).into_iter().zip(&sides).map(count).collect();
+        let counts: Vec<_> = extents.into_iter().zip(&sides).map(count).collect();
         let count = host.value(step.size).min(1) * host.product(counts.iter().copied());
         Self { sides, count, counts }
     }

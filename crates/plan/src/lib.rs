@@ -11,16 +11,17 @@ pub mod occupancy;
 mod placement;
 mod plan;
 mod planner;
-mod presets;
+mod registers;
 mod release;
 mod reuse;
 mod target;
 mod tuning;
+mod visit;
 
 pub use host::{Host, HostVal, Size};
 pub use plan::{
     Argument, Buffer, COUNTERS, Effort, FAILURE_WORDS, ForeignCall, Instr, LINE_WORDS, Plan, Register, Slot, Tunable,
 };
 pub use planner::plan;
-pub use target::{Input, Machine, Step, Target, Unsupported, Work};
+pub use target::{Convoy, Input, Machine, Step, Target, Unsupported, Work};
 pub use tuning::{Class, PARAMETERS, Parameter, Tuning, search};

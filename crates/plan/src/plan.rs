@@ -81,6 +81,10 @@ pub enum Slot {
 }
 
 impl Slot {
+    pub(crate) fn register(&mut self) -> Option<&mut Register> {
+        if let Self::Register(register) = self { Some(register) } else { None }
+    }
+
     pub(crate) fn buffers(slots: &[Self]) -> impl Iterator<Item = Buffer> {
         slots.iter().filter_map(|slot| if let Self::Buffer(buffer) = slot { Some(*buffer) } else { None })
     }
@@ -99,6 +103,12 @@ pub enum Argument {
     /// Zeroed `u64`s for one launch: a count of the lines that it prints, then slots for as many as a call may show.
     /// The host waits for the launch, and prints them.
     Log,
+}
+
+impl Argument {
+    pub(crate) fn register(&mut self) -> Option<&mut Register> {
+        if let Self::Register(register) = self { Some(register) } else { None }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -211,77 +221,4 @@ pub struct ForeignCall {
     pub at: warpfold_ir::Location,
     pub inputs: Vec<(Slot, Vec<Register>)>,
     pub outputs: Vec<(Buffer, Vec<Register>)>,
-}
-
-impl Instr {
-    /// The lists of instructions directly inside this one.
-    pub(crate) fn lists(&self) -> impl Iterator<Item = &Vec<Self>> {
-        match self {
-            Self::If { then, otherwise, .. } => vec![then, otherwise],
-            Self::Repeat { body, .. } => vec![body],
-            _ => vec![],
-        }
-        .into_iter()
-    }
-
-    pub(crate) fn lists_mut(&mut self) -> impl Iterator<Item = &mut Vec<Self>> {
-        match self {
-            Self::If { then, otherwise, .. } => vec![then, otherwise],
-            Self::Repeat { body, .. } => vec![body],
-            _ => vec![],
-        }
-        .into_iter()
-    }
-
-    /// Shows each instruction to `see`, before those inside it.
-    pub(crate) fn walk(code: &[Self], see: &mut dyn FnMut(&Self)) {
-        for instr in code {
-            see(instr);
-            instr.lists().for_each(|inner| Self::walk(inner, see));
-        }
-    }
-
-    /// The buffers that this instruction itself uses.
-    pub(crate) fn buffers(&self) -> Vec<Buffer> {
-        match self {
-            Self::Allocate { buffer, .. } | Self::TryAllocate { buffer, .. } | Self::Constant { buffer, .. } => {
-                vec![*buffer]
-            }
-            Self::Length { buffer, .. }
-            | Self::Truncate { buffer, .. }
-            | Self::Read { buffer, .. }
-            | Self::Own(buffer)
-            | Self::Release(buffer) => {
-                vec![*buffer]
-            }
-            Self::Share { buffer, source } | Self::Move { buffer, source } => vec![*buffer, *source],
-            Self::Reuse { buffer, spares, .. } => [&[*buffer], &spares[..]].concat(),
-            Self::Foreign(call) => {
-                let inputs: Vec<_> = call.inputs.iter().map(|input| input.0).collect();
-                Slot::buffers(&inputs).chain(call.outputs.iter().map(|output| output.0)).collect()
-            }
-            Self::Launch { arguments, .. } => arguments
-                .iter()
-                .filter_map(|argument| if let Argument::Buffer(buffer) = argument { Some(*buffer) } else { None })
-                .collect(),
-            Self::Const { .. } | Self::Compute { .. } | Self::Copy { .. } | Self::Check { .. } => vec![],
-            Self::Print(_) | Self::If { .. } | Self::Repeat { .. } | Self::Fit { .. } => vec![],
-        }
-    }
-
-    /// The registers that this instruction itself sets.
-    pub(crate) fn written(&self) -> impl Iterator<Item = Register> {
-        match *self {
-            Self::Const { result, .. } | Self::Compute { result, .. } | Self::Copy { result, .. } => vec![result],
-            Self::Length { result, .. } | Self::Read { result, .. } | Self::TryAllocate { granted: result, .. } => {
-                vec![result]
-            }
-            Self::Reuse { overlaps, .. } => vec![overlaps],
-            Self::Fit { block, resident, .. } => vec![block, resident],
-            Self::Check { .. } | Self::If { .. } | Self::Repeat { .. } | Self::Launch { .. } => vec![],
-            Self::Print(_) | Self::Allocate { .. } | Self::Truncate { .. } | Self::Constant { .. } => vec![],
-            Self::Share { .. } | Self::Move { .. } | Self::Own(_) | Self::Release(_) | Self::Foreign(_) => vec![],
-        }
-        .into_iter()
-    }
 }

@@ -35,9 +35,30 @@ pub trait Target: Send + Sync {
         false
     }
 
-    /// Schedules a map that it [`carries`](Target::carries), and then those scatters.
-    fn schedule_convoy(&self, steps: &[Step], host: &Host) -> Result<(), Unsupported> {
-        steps.iter().try_for_each(|step| self.schedule(step, host))
+    fn schedule_convoy(&self, convoy: &Convoy, host: &Host) -> Result<(), Unsupported> {
+        convoy.schedule_apart(self, host)
+    }
+}
+
+/// A map that a target [`carries`](Target::carries), and then those scatters. The map's stores are not allocated yet.
+pub struct Convoy<'a> {
+    pub steps: &'a [Step<'a>],
+    /// Those of the stores that more than the scatters read.
+    pub kept: Vec<Value>,
+}
+
+impl Convoy<'_> {
+    /// Allocates the map's stores. Those that are not `wanted` are empty.
+    pub fn allocate(&self, host: &Host, wanted: impl Fn(&Value) -> bool) {
+        let map = &self.steps[0];
+        for array in map.nest.stores.iter().map(|store| &store.result) {
+            host.allocate(map.outputs[array], if wanted(array) { host.value(map.size) } else { host.constant(0i64) });
+        }
+    }
+
+    pub fn schedule_apart(&self, target: &(impl Target + ?Sized), host: &Host) -> Result<(), Unsupported> {
+        self.allocate(host, |_| true);
+        self.steps.iter().try_for_each(|step| target.schedule(step, host))
     }
 }
 

@@ -59,7 +59,7 @@ pub(crate) struct Order {
 pub(crate) fn arrange(mut graph: Graph, request: &Request) -> Result<Order, Refusal> {
     let mut sizes = Sizes::of(&graph, &request.large);
     let large_results = copy_results(&mut graph, &mut sizes, request);
-    let (used, ops) = (graph.used_values(), std::mem::take(&mut graph.body.ops));
+    let (used, ops) = (graph.use_counts().into_keys().collect::<FxHashSet<_>>(), std::mem::take(&mut graph.body.ops));
     let (nodes, makers, homes, implied) = Default::default();
     let (sure, frames) = ([graph.body.token].into_iter().collect(), vec![Frame::default()]);
     let (is_shared, origin) = (request.is_shared, request.origin.clone());

@@ -201,6 +201,11 @@ impl<'k> Gang<'k> for Block<'k> {
         self.thread
     }
 
+    /// Each warp has a run of its own, so that its riders need wait for no other.
+    fn slot(&self, number: usize, count: usize) -> Val<'k> {
+        (self.thread / WARP * WARP * count + self.thread % WARP).cast(I64) + number * WARP as usize
+    }
+
     fn spread(&self, count: Val<'k>, visit: &dyn Fn(Val<'k>)) {
         let (k, whole) = (count.builder(), count / self.threads);
         // Steps that all threads take have no test between their loads.

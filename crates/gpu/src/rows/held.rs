@@ -82,7 +82,11 @@ fn launch<'h>(
 ) -> Outcome {
     let Capacity { name, threads, is_long, .. } = capacity;
     let (items, warp) = (packing.pack * packing.packs, i64::from(WARP));
-    let (warps, each) = (slots.div_ceil(warp * items as i64), task.tuned("rows.lane_items", items as i64));
+    // Rows that would leave the device idle take more warps than they need, which shortens each thread's work.
+    let idle = task.tuning.get("rows.idle_warps", 16 * i64::from(task.limits.multiprocessors));
+    let offered = (task.host.constant(idle) / task.size.max(1)).min(i64::from(threads / WARP));
+    let warps = slots.div_ceil(warp * items as i64).max(offered.min(slots.div_ceil(warp * packing.pack as i64)));
+    let each = task.tuned("rows.lane_items", items as i64);
     // It takes a few lanes' packs to fill whole sectors of memory.
     let least = slots.le(2 * packing.pack as i64).select(1, slots.le(8 * packing.pack as i64).select(2, 4));
     let is_team = warps.le(i64::from(!is_long));

@@ -174,10 +174,12 @@ impl Block {
 }
 
 impl Graph {
-    /// The values that some operation uses, and the results.
-    pub fn used_values(&self) -> FxHashSet<Value> {
-        let mut used: FxHashSet<_> = self.results.iter().copied().collect();
-        self.body.ops.iter().for_each(|op| op.walk(&mut |op| op.each_use(|value| _ = used.insert(value))));
-        used
+    /// How often each value is an operand or a result of the graph, if it ever is.
+    pub fn use_counts(&self) -> FxHashMap<Value, usize> {
+        let mut counts = FxHashMap::default();
+        let mut count = |value| *counts.entry(value).or_default() += 1;
+        self.results.iter().copied().for_each(&mut count);
+        self.body.ops.iter().for_each(|op| op.walk(&mut |op| op.each_use(&mut count)));
+        counts
     }
 }

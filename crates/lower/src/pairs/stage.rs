@@ -20,6 +20,9 @@ pub trait Gang<'k> {
     /// Which of them this is, in the type that the machine likes for indexing shared memory.
     fn lane(&self) -> Val<'k>;
 
+    /// Where in the tile this lane's element with that `number` lies, if each lane has `count`: an `i64`.
+    fn slot(&self, number: usize, count: usize) -> Val<'k>;
+
     /// Has some lane visit each number below `count`, which has that type.
     fn spread(&self, count: Val<'k>, visit: &dyn Fn(Val<'k>));
 

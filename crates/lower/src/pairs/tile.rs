@@ -114,7 +114,34 @@ fn run<'k>(job: &Job<'_, 'k>, ops: &[Op], element: &mut Element<'k>) {
 
 impl<'h, 'k> Tiles<'_, 'h, 'k> {
     /// Takes the tile of elements that starts at `index` through the share of the items with this number.
-    pub fn run(&self, mut index: Vec<Val<'k>>, share: Val<'k>) {
+    pub fn run(&self, index: Vec<Val<'k>>, share: Val<'k>) {
+        let (held, repeated, total) = self.totals(index, share);
+        self.deliver(&self.stages[self.stages.len() - 1].0, &held, repeated, share, &total);
+    }
+
+    /// Takes the tile that starts at `position` through all the items, and stores nothing. Gives how far back the tile
+    /// has moved, and for each of this lane's elements its slot and its results.
+    pub fn results(&self, position: Val<'k>) -> (Val<'k>, Vec<(Val<'k>, Vec<Val<'k>>)>) {
+        let (held, repeated, total) = self.totals(vec![position], position.like(0));
+        (
+            repeated,
+            held.iter().enumerate().map(|(number, held)| (held.slot, self.finish(held, total(number)))).collect(),
+        )
+    }
+
+    fn finish(&self, held: &Held<'k>, total: Partial<'k>) -> Vec<Val<'k>> {
+        let Stage { job, reduction, .. } = self.stages[self.stages.len() - 1].0;
+        let operator = reduction.tally.operator(job);
+        job.run_ops(job.nest.body.token, [], &held.element);
+        self.pairs.results(job, &held.element, operator.combine(&operator.initial(), &total))
+    }
+
+    /// This lane's elements, how far back the tile has moved, and each element's total in the last reduction.
+    fn totals(
+        &self,
+        mut index: Vec<Val<'k>>,
+        share: Val<'k>,
+    ) -> (Vec<Held<'k>>, Val<'k>, impl Fn(usize) -> Partial<'k>) {
         let Stage { job, gang, tiling, .. } = self.stages[0].0;
         let last = index.len() - 1;
         let wanted = index[last];
@@ -123,7 +150,7 @@ impl<'h, 'k> Tiles<'_, 'h, 'k> {
         let hold = |number: usize| {
             let slot = match tiling.keeps_neighbours {
                 true => (gang.lane() * tiling.elements).cast(I64) + number,
-                false => gang.lane().cast(I64) + number * gang.lanes(),
+                false => gang.slot(number, tiling.elements),
             };
             Held { element: first.further(slot), slot, rows: Vec::new() }
         };
@@ -135,7 +162,7 @@ impl<'h, 'k> Tiles<'_, 'h, 'k> {
             held.iter_mut().for_each(|held| run(job, stage.reduction.before, &mut held.element));
             let states = reduce(stage, contents, &first, &mut held, [start, end]);
             if number + 1 == self.stages.len() {
-                return self.deliver(stage, &held, repeated, share, &|number| tally.total(&states[number], start));
+                return (held, repeated, move |number: usize| tally.total(&states[number], start));
             }
             for (Held { element, .. }, state) in held.iter_mut().zip(states) {
                 job.run_ops(job.nest.body.token, [], element);
@@ -144,6 +171,7 @@ impl<'h, 'k> Tiles<'_, 'h, 'k> {
                 element.given.extend(tally.fold.totals.iter().copied().zip(total.values));
             }
         }
+        unreachable!("there is a reduction")
     }
 
     /// Finishes the elements that are not among the first `repeated`, or keeps their totals for a second kernel.
@@ -157,10 +185,7 @@ impl<'h, 'k> Tiles<'_, 'h, 'k> {
     ) {
         let (job, k, operator) = (stage.job, stage.job.k, stage.reduction.tally.operator(stage.job));
         let position = |number: usize| held[number].element.position;
-        let results = |number: usize| {
-            job.run_ops(job.nest.body.token, [], &held[number].element);
-            self.pairs.results(job, &held[number].element, operator.combine(&operator.initial(), &total(number)))
-        };
+        let results = |number: usize| self.finish(&held[number], total(number));
         // A vector of 64-bit positions would halve a CPU's lanes.
         let is_wide = job.style == Style::Cpu && stage.reduction.tally.runs_backwards();
         let each_new = |deliver: &dyn Fn(usize)| {

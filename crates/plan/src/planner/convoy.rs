@@ -3,7 +3,7 @@
 //! The map moves down to them, past what is cheap and needs none of them, and the target gets the convoy whole.
 
 use super::{Outcome, Planner};
-use crate::{Buffer, Effort, Input, Register, Step, explain};
+use crate::{Buffer, Convoy, Effort, Input, Register, Step, explain};
 use rustc_hash::{FxHashMap, FxHashSet};
 use warpfold_ir::graph::{Flow, Nest, Op, Part, Value};
 
@@ -44,10 +44,13 @@ impl<'a> Planner<'a> {
             Step { types: &self.types, nest, prologue, inputs, outputs, size: *size, may_overwrite: false }
         });
         let steps: Vec<_> = steps.collect();
-        for store in &steps[0].nest.stores {
-            self.host.allocate(steps[0].outputs[&store.result], self.host.value(steps[0].size));
+        let mut loads = FxHashMap::<_, usize>::default();
+        for op in steps[1..].iter().flat_map(|rider| rider.nest.ops()) {
+            op.walk(&mut |op| op.each_use(|value| *loads.entry(value).or_default() += 1));
         }
-        self.target.schedule_convoy(&steps, self.host)?;
+        let stored = steps[0].nest.stores.iter().map(|store| store.result);
+        let kept = stored.filter(|array| self.uses.get(array) != loads.get(array)).collect();
+        self.target.schedule_convoy(&Convoy { steps: &steps, kept }, self.host)?;
         self.efforts.resize(self.host.kernel_count(), Effort::of(&steps));
         self.notes.extend(steps.iter().map(|step| explain::note(step, self.host, first_kernel)));
         self.latest = steps.iter().flat_map(|step| step.outputs.values().copied()).collect();

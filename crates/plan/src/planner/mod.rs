@@ -11,8 +11,10 @@ mod step;
 
 use crate::placement::{Placement, always_fires, steers_arrays, walks_arrays};
 use crate::tuning::THRESHOLDS;
-use crate::{Buffer, Effort, Host, HostVal, Input, Instr, Plan, Slot, Target, Unsupported, for_host, presets, release};
-use rustc_hash::FxHashSet;
+use crate::{
+    Buffer, Effort, Host, HostVal, Input, Instr, Plan, Slot, Target, Unsupported, for_host, registers, release,
+};
+use rustc_hash::{FxHashMap, FxHashSet};
 use warpfold_ir::graph::{Graph, Load, Op, Type, Types, Value};
 use warpfold_ir::{BinaryOp, Scalar, ScalarOp, UnaryOp};
 
@@ -28,7 +30,7 @@ pub fn plan(graph: &Graph, target: &dyn Target) -> Result<Plan, Unsupported> {
     let (params, thresholds) = graph.params.split_at(graph.params.len() - THRESHOLDS.len());
     let params = params.iter().map(|&param| planner.bind(param)).collect();
     for ((&param, name), value) in thresholds.iter().zip(THRESHOLDS).zip(target.thresholds().tunable) {
-        if planner.used.contains(&param) {
+        if planner.uses.contains_key(&param) {
             planner.settle(param, Input::Register(target.tuning().read(&host, name, value).register));
         }
     }
@@ -37,8 +39,9 @@ pub fn plan(graph: &Graph, target: &dyn Target) -> Result<Plan, Unsupported> {
     let Planner { notes, efforts, latest, forks, .. } = planner;
     let forks = forks || Slot::buffers(&results).any(|result| !latest.contains(&result));
     let mut plan = Plan { params, results, notes, efforts, forks, ..host.finish() };
-    presets::extract(&mut plan);
+    registers::presets::extract(&mut plan);
     plan.for_host = for_host::find(&plan);
+    registers::tidy(&mut plan);
     release::insert(&mut plan);
     Ok(plan)
 }
@@ -59,7 +62,7 @@ struct Planner<'a> {
     types: Types,
     homes: Vec<Option<Home>>,
     placement: Placement,
-    used: FxHashSet<Value>,
+    uses: FxHashMap<Value, usize>,
     deferred: Vec<&'a Op>,
     /// Cells that were read into registers, which hold them only until the branch that read them ends.
     fetched: Vec<(Value, Buffer)>,
@@ -82,7 +85,7 @@ impl<'a> Planner<'a> {
             types: graph.types.clone(),
             homes: vec![None; graph.types.count()],
             placement: Placement::of(graph),
-            used: graph.used_values(),
+            uses: graph.use_counts(),
             deferred: Vec::new(),
             fetched: Vec::new(),
             notes: Vec::new(),

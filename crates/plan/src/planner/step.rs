@@ -36,7 +36,7 @@ impl<'a> Planner<'a> {
             self.host.allocate(output(self, stack.result, Input::Array), len);
         }
         for total in nest.totals() {
-            if filters || self.used.contains(&total) {
+            if filters || self.uses.contains_key(&total) {
                 self.host.allocate(output(self, total, Input::Cell), 1);
             }
         }

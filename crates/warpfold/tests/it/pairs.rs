@@ -253,6 +253,30 @@ fn a_rider_finds_each_bin_once_and_reports_a_stray_one() -> Outcome {
 }
 
 #[test]
+fn each_warp_makes_its_own_updates_whichever_results_are_kept() {
+    let tuning = [SMALL, &[("pairs.block", 96), ("pairs.share_cost", 1 << 40)]].concat();
+    let devices: Vec<_> = kinds().into_iter().map(|kind| open(kind, &tuning)).collect();
+    let trial = Trial::on(&devices, |points: Matrix<f32>, centres: Matrix<f32>| {
+        let (labels, kinds) = points.rows().map(|p| {
+            let label = centres.rows().map(|c| (p * c).sum()).argmax();
+            (label, (label % 3).cast::<i16>())
+        });
+        let corners = Vector::generate(labels.len(), |i| [0, 1, 0, 1, 1].map(|j| points.get([i, val(j)])));
+        let summed = Vector::fill(7, [0.0; 5]).scatter_with(labels, corners, |a, b| a.plus(b));
+        (add_rows(Matrix::fill([val(7), points.shape()[1]], 1.0), labels, points), summed, kinds)
+    });
+    // The last tile moves back by nothing, by part of a warp's run, or by more than two runs.
+    for (count, width) in [(384, 3), (370, 4), (1000, 3), (193, 2)] {
+        let (points, centres) = (whole_floats(1, count * width), whole_floats(2, 7 * width));
+        trial.agree((count, width), |function| {
+            let (rows, summed, kinds) = function.run((&points, [count, width]), (&centres, [7, width]))?;
+            Ok((rows.to_vec()?, summed.to_vec()?, kinds.to_vec()?))
+        });
+    }
+    trial.forced(&["pairs_scatter"], &[]);
+}
+
+#[test]
 fn like_fields_are_scattered_as_a_row() -> Outcome {
     let trial = small(|points: Vector<[f32; 5]>, marks: Vector<f32>, bins: Val<i64>| {
         let labels = points.map(|point| marks.map(|mark| (point[0] - mark).abs()).argmin());

@@ -240,6 +240,19 @@ fn transposes_have_any_shape_and_any_neighbours() {
 }
 
 #[test]
+fn long_rows_that_start_inside_a_sector_are_turned_in_skewed_tiles() {
+    let trial =
+        Trial::new(|v: Volume<i32>| v.permute_axes([0, 2, 1]).enumerate().map(|([_, _, k], x)| x + k.cast::<i32>()));
+    // The last tile of a row is nearly full, nearly empty, or there only for the skew.
+    for shape @ [planes, rows, columns] in [[1, 517, 64], [2, 569, 61], [1, 575, 129]] {
+        let (v, turned) = (grid(7, shape), [planes, columns, rows]);
+        let expected = tabulate(turned, |[i, j, k]| v[position(shape, [i, k, j])] + k as i32);
+        assert_eq!(trial.agree(shape, |f| f.run((&v, shape))?.to_vec()), expected);
+    }
+    trial.forced(&["transpose_skewed"], &[]);
+}
+
+#[test]
 fn axes_go_in_any_order() {
     let devices = tiled();
     for axes in [[0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]] {

@@ -1,14 +1,14 @@
 //! Scatters rows into few bins with no atomics, which are slow for floats in shared memory.
 //!
 //! Each thread keeps to one column, and has a slot of its own for each bin. The row may be one of a matrix, or the like
-//! fields of one element, which the block first turns in shared memory. Any other fields share a few copies of a table.
+//! fields of one element, which the threads first turn in shared memory. Any other fields share a few copies of a table.
 
 mod open;
 
 use crate::Task;
 use warpfold_ir::ScalarType::{I64, U32};
 use warpfold_ir::graph::{Nest, Op};
-use warpfold_ir::kernel::{ALIGNMENT, BlockShape, Special, WARP};
+use warpfold_ir::kernel::{ALIGNMENT, BlockShape, Scope, Special, WARP};
 use warpfold_lower::{PrivateField, Traits, extents, keeps_columns, private_fields};
 use warpfold_plan::{HostVal, Step, Unsupported};
 
@@ -20,6 +20,9 @@ const SHARED_COPIES: usize = 4;
 pub(crate) struct Tables<'h> {
     step: &'h Step<'h>,
     threads: usize,
+    /// The threads that take a run of rows together, and how many those are.
+    scope: Scope,
+    team: usize,
     tables: Vec<Table<'h>>,
     pub bytes: HostVal<'h>,
     /// Whether they fit, and their counters cannot wrap.
@@ -38,7 +41,8 @@ struct Table<'h> {
 }
 
 impl<'h> Tables<'h> {
-    pub fn of(task: &Task<'h>, step: &'h Step<'h>, threads: usize) -> Option<Self> {
+    pub fn of(task: &Task<'h>, step: &'h Step<'h>, threads: usize, scope: Scope) -> Option<Self> {
+        let team = if scope == Scope::Warp { WARP as usize } else { threads };
         let (host, nest, mut tables) = (task.host, step.nest, Vec::new());
         let is_matrix = nest.scatters.iter().all(|scatter| keeps_columns(nest, scatter));
         let only_scatters = nest.fold.is_none() && nest.stores.is_empty() && nest.stacks.is_empty();
@@ -55,7 +59,7 @@ impl<'h> Tables<'h> {
             for (field, &form) in forms.iter().enumerate() {
                 let is_like = |other: &usize| (forms[*other].op, forms[*other].identity) == (form.op, form.identity);
                 let like: Vec<_> = (0..forms.len()).filter(is_like).collect();
-                let turns = !is_matrix && form.identity.ty().is_float() && (MIN_TURNED..=threads).contains(&like.len());
+                let turns = !is_matrix && form.identity.ty().is_float() && (MIN_TURNED..=team).contains(&like.len());
                 let slots = if is_matrix || turns { threads } else { SHARED_COPIES };
                 if !turns || like[0] == field {
                     tables.push(Table {
@@ -79,7 +83,7 @@ impl<'h> Tables<'h> {
         let suits = bytes.le(task.tuning.get("scatter.column_bytes", room).min(room))
             & extents(step, host)[0].le(PrivateField::CAPACITY)
             & host.constant(1i64).le(host.value(step.size));
-        Some(Self { step, threads, tables, bytes, suits })
+        Some(Self { step, threads, scope, team, tables, bytes, suits })
     }
 
     fn nest(&self) -> &'h Nest {
@@ -91,7 +95,7 @@ pub(crate) fn schedule(task: &Task, general: impl FnOnce() -> Result<(), Unsuppo
     let (&Task { step, host, tuning, .. }, extents) = (task, extents(task.step, task.host));
     let threads = tuning.count("scatter.column_block", 128).min(1024).next_multiple_of(WARP as usize);
     let has_own_slots = |tables: &Tables| tables.tables.iter().any(|table| table.slots > SHARED_COPIES);
-    let Some(tables) = Tables::of(task, step, threads).filter(has_own_slots) else { return general() };
+    let Some(tables) = Tables::of(task, step, threads, Scope::Block).filter(has_own_slots) else { return general() };
     let width = extents.get(1).copied().unwrap_or(host.constant(1i64));
     let in_tables = || {
         // A block takes a strip of the columns, and a run of rows at a time.

@@ -28,7 +28,9 @@ impl<'h> Tables<'h> {
         k.barrier(Scope::Block);
         let width =
             self.nest().extents.get(1).map(|&width| (job.get(width) - first_column).min(self.threads).cast(U32));
-        Open { tables: self, job, arrays, first_column, width: width.unwrap_or(thread.like(1)), thread }
+        let (team, member) =
+            if self.team < self.threads { (thread / self.team, thread % self.team) } else { (thread.like(0), thread) };
+        Open { tables: self, job, arrays, first_column, width: width.unwrap_or(thread.like(1)), thread, team, member }
     }
 }
 
@@ -40,16 +42,19 @@ pub(crate) struct Open<'t, 'h, 'k> {
     /// How many of the nest's columns the block takes, as a `u32`.
     width: Val<'k>,
     thread: Val<'k>,
+    /// The number of this thread's team, and its own within that.
+    team: Val<'k>,
+    member: Val<'k>,
 }
 
 impl<'k> Open<'_, '_, 'k> {
-    /// For the whole block: makes the updates of `count` rows from `first`. `count` is a `u32`.
+    /// For a whole team: makes the updates of `count` rows from `first`. `count` is a `u32`.
     ///
     /// If it has a bound, a barrier must come between one call and the next.
     pub fn add(&self, first: Val<'k>, count: Val<'k>, most: Option<usize>) {
-        let (k, nest, threads) = (self.job.k, self.tables.nest(), self.tables.threads);
-        let (abreast, own) = (self.width.like(threads) / self.width, self.thread / self.width);
-        let column = self.first_column + (self.thread % self.width).cast(I64);
+        let (k, nest) = (self.job.k, self.tables.nest());
+        let (abreast, own) = (self.width.like(self.tables.team) / self.width, self.member / self.width);
+        let column = self.first_column + (self.member % self.width).cast(I64);
         let index = |row: Val<'k>| [first + row, column][..nest.index.len()].to_vec();
         let updates = Updates::new(self.job, nest);
         let at = |row: Val<'k>| updates.at(&index(row));
@@ -62,15 +67,17 @@ impl<'k> Open<'_, '_, 'k> {
         let whole = if batch > 1 { count / (abreast * batch) * (abreast * batch) } else { count.like(0) };
         let turned: Vec<_> = self.tables.tables.iter().map(|table| self.room_to_turn(table)).collect();
         let most = known.filter(|_| batch >= 4 && updates.has_row_bins()).map(|known| known.0);
-        let bins = most.map(|most| self.find_bins(first, whole, most, [abreast, whole.like(batch)]));
+        let bins =
+            most.map(|most| (self.find_bins(first, whole, most, [abreast, whole.like(batch)]), self.team * most));
         // Only a matrix leaves threads idle, and only the fields of a vector need barriers.
         k.when(own.lt(abreast) | k.constant(nest.index.len() == 1), || {
             k.when(whole.ne(0), || {
                 k.for_unrolled(0, whole, abreast * batch, 1, |row| {
                     let rows = (0..batch).map(|number| (row + own).cast(I64) + abreast.cast(I64) * number);
                     let all: Vec<_> = match &bins {
-                        Some(bins) => {
-                            let found = |bins: &Array<'k>| bins.load_pack(row + own * batch, batch, Access::Plain);
+                        Some((bins, start)) => {
+                            let found =
+                                |bins: &Array<'k>| bins.load_pack(*start + row + own * batch, batch, Access::Plain);
                             let found: Vec<_> = bins.iter().map(found).collect();
                             let with_bin = |(number, row)| {
                                 let values = updates.values_at(&index(row)).into_iter().zip(&found);
@@ -95,31 +102,30 @@ impl<'k> Open<'_, '_, 'k> {
         });
     }
 
-    /// For the whole block: finds each row's bin once, rather than once for each column. For each scatter it gives those
-    /// of `count` rows, arranged so that the `batch` that a thread takes at once are neighbours.
+    /// For a whole team: finds each row's bin once, rather than once for each column. For each scatter it gives those
+    /// of `count` rows, in the team's run of `most`, so that the `batch` that a thread takes at once are neighbours.
     fn find_bins(&self, first: Val<'k>, count: Val<'k>, most: usize, [abreast, batch]: [Val<'k>; 2]) -> Vec<Array<'k>> {
-        let (k, threads) = (self.job.k, self.tables.threads);
+        let (k, &Tables { threads, team, scope, .. }) = (self.job.k, self.tables);
         let scatters = 0..self.tables.nest().scatters.len();
-        let bins: Vec<_> = scatters.map(|_| k.shared(U32, Length::Fixed(most as u32))).collect();
+        let bins: Vec<_> = scatters.map(|_| k.shared(U32, Length::Fixed((threads / team * most) as u32))).collect();
         let index = |row: Val<'k>| [first + row.cast(I64), self.first_column];
         k.when(count.ne(0), || {
-            let rows: Vec<_> = (0..most).step_by(threads).map(|row| self.thread + row).collect();
+            let rows: Vec<_> = (0..most).step_by(team).map(|row| self.member + row).collect();
             let updates = Updates::new(self.job, self.tables.nest());
             let found: Vec<_> = rows.iter().map(|row| updates.at(&index(row.min(count - 1)))).collect();
             for (&row, found) in rows.iter().zip(found) {
                 let within = row % (abreast * batch);
-                let place = row - within + within % abreast * batch + within / abreast;
+                let place = self.team * most + row - within + within % abreast * batch + within / abreast;
                 for (number, (bins, update)) in bins.iter().zip(found).enumerate() {
                     let table = self.tables.tables.iter().find(|table| table.scatter == number).expect("each has one");
                     let bin = update.wanted.select(update.position.cast(U32), self.job.scalar(table.bins).cast(U32));
                     k.when(row.lt(count), || bins.store(place, bin));
                 }
             }
-            updates.report(|visit| {
-                k.for_unrolled(self.thread.min(count - 1), count, threads, 1, |row| visit(&index(row)))
-            });
+            updates
+                .report(|visit| k.for_unrolled(self.member.min(count - 1), count, team, 1, |row| visit(&index(row))));
         });
-        k.barrier(Scope::Block);
+        k.barrier(scope);
         bins
     }
 
@@ -136,7 +142,7 @@ impl<'k> Open<'_, '_, 'k> {
     }
 
     fn apply(&self, updates: &[Update<'k>], turned: &[Option<[Array<'k>; 2]>]) {
-        let (k, thread, threads) = (self.job.k, self.thread, self.tables.threads);
+        let (k, &Self { thread, member, .. }, &Tables { threads, team, scope, .. }) = (self.job.k, self, self.tables);
         for ((table, &array), turned) in self.tables.tables.iter().zip(&self.arrays).zip(turned) {
             let Update { wanted, position, values } = &updates[table.scatter];
             let (op, value) = (table.form.op, |field: usize| values[field].cast(array.element()));
@@ -153,20 +159,23 @@ impl<'k> Open<'_, '_, 'k> {
                 continue;
             };
             let (width, pitch) = (table.fields.len(), self.pitch(table));
-            k.barrier(Scope::Block);
+            k.barrier(scope);
             bins.store(thread, wanted.select(position.cast(U32), u32::MAX));
             for (column, &field) in table.fields.iter().enumerate() {
                 fields.store(thread.cast(I64) + column * pitch, value(field));
             }
-            k.barrier(Scope::Block);
-            let (abreast, column) = (threads / width, (thread % width * pitch).cast(I64));
-            let end = (thread / width).lt(abreast).select(thread.like(threads), 0);
-            k.for_unrolled(thread / width, end, abreast * TURNED_BATCH, 1, |first| {
+            k.barrier(scope);
+            let (abreast, column, start) =
+                (team / width, (member % width * pitch).cast(I64), (thread - member).cast(I64));
+            let end = (member / width).lt(abreast).select(thread.like(team), 0);
+            k.for_unrolled(member / width, end, abreast * TURNED_BATCH, 1, |first| {
                 let read = |number: usize| {
                     let source = first.cast(I64) + number * abreast;
-                    let is_inside = source.lt(threads) | k.constant(threads % (abreast * TURNED_BATCH) == 0);
+                    let is_inside = source.lt(team) | k.constant(team % (abreast * TURNED_BATCH) == 0);
                     let blank = [k.constant(u32::MAX), k.constant(table.form.identity)];
-                    k.update_if(is_inside, &blank, || vec![bins.load(source), fields.load(column + source)])
+                    k.update_if(is_inside, &blank, || {
+                        vec![bins.load(start + source), fields.load(start + column + source)]
+                    })
                 };
                 // No load would be moved past a store to the table.
                 for read in (0..TURNED_BATCH).map(read).collect::<Vec<_>>() {
@@ -186,8 +195,11 @@ impl<'k> Open<'_, '_, 'k> {
             k.for_unrolled(self.thread, bins * width, self.tables.threads, 1, |number| {
                 let (bin, column) = (number / width, number % width);
                 let total = k.variables(&[k.constant(identity)]);
-                k.for_unrolled(0, width.like(table.slots) / width, 1, 4, |copy| {
-                    total.set(&[total.get()[0].with(op, array.load(bin * table.slots + copy * width + column))]);
+                let team = self.tables.team.min(table.slots);
+                k.for_unrolled(bin * table.slots, (bin + 1) * table.slots, team, 4, |start| {
+                    k.for_unrolled(0, width.like(team) / width, 1, 4, |copy| {
+                        total.set(&[total.get()[0].with(op, array.load(start + copy * width + column))]);
+                    })
                 });
                 let (total, bits) = (total.get()[0], |value: Val<'k>| value.bitcast(value.ty().unsigned()));
                 // A column that the destination lacks was never wanted, and so still holds the identity.

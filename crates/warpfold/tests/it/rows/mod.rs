@@ -15,6 +15,7 @@ const SMALL: &[(&str, i64)] = &[
     ("rows.held_bytes", 16),
     ("rows.held_block", 64),
     ("rows.lane_items", 4),
+    ("rows.idle_warps", 4),
     ("rows.block", 64),
     ("rows.shortest", 1),
     ("distribute.stored_bytes", -1),
@@ -47,6 +48,16 @@ const SHAPES: &[[usize; 2]] = &[
     [2, 512],
     [2, 600],
 ];
+
+#[test]
+fn a_few_rows_are_spread_over_more_warps_than_they_need() {
+    let trial = Trial::new(|m: Matrix<i32>| m.rows().map(|row| (row - row.max()).scan(|a, b| a + b)));
+    for shape @ [rows, len] in [[1, 200], [3, 1003], [2, 4096], [9, 517]] {
+        let m = numbers(1, rows * len, -99..99);
+        trial.agree(shape, |f| f.run((&m, shape))?.to_vec());
+    }
+    trial.forced(&["held_rows"], &[]);
+}
 
 #[test]
 fn stages_share_what_they_load_and_compute() {
