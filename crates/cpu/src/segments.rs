@@ -21,8 +21,7 @@ pub(crate) fn schedule<'h>(task: &Task<'h>, segments: &Segments<'h>) -> Result<(
             let tail = operator.accumulator(operator.empty());
             k.for_loop(share.segments.start, (share.segments.end + 1).min(job.size), 1, |number| {
                 let segment = segments.enter(job, number);
-                let start = segment.start.max(share.elements.start);
-                let part = fold_range(walker, nested, start..segment.end.min(share.elements.end).max(start));
+                let part = fold_range(walker, nested, segments.within(job, &share));
                 k.branch(
                     number.lt(share.segments.end),
                     || segments.end_segment(job, &share, &segment, &part),

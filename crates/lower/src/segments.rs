@@ -99,6 +99,18 @@ impl<'h> Segments<'h> {
         Segment { element, start: job.get(self.start).max(0).min(end), end }
     }
 
+    /// The elements of `share` that lie in the segment that was entered last.
+    pub fn within<'k>(&self, job: &Job<'h, 'k>, share: &Share<'k>) -> std::ops::Range<Val<'k>> {
+        let (start, end, own) = (job.get(self.start), job.get(self.end), &share.elements);
+        // A CPU predicts this branch, whereas the first load of every segment would wait for the clamps.
+        let is_inside = own.start.le(start) & start.le(end) & end.le(own.end);
+        let ends = job.k.update_if(!is_inside, &[start, end], || {
+            let start = start.max(own.start).min(own.end);
+            vec![start, end.min(own.end).max(start)]
+        });
+        ends[0]..ends[1]
+    }
+
     /// How many segments end, and how many elements lie, before the share with this number.
     ///
     /// A team of `lanes` searches together: `lane` is this one's place in it, and `count` tells how many set a flag.

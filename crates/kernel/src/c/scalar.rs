@@ -68,7 +68,7 @@ pub fn compute(op: ScalarOp, ty: ScalarType, operands: &[String]) -> String {
             let (operator, ty) = comparison(op, c_ty);
             format!("(({ty}){a} {operator} ({ty}){b})")
         }
-        ScalarOp::Math(MathFn::Rsqrt) => format!("(1 / sqrt_{ty}({a}))"),
+        ScalarOp::Math(MathFn::Rsqrt) => library(),
         ScalarOp::Math(function) => format!("__builtin_{}{suffix}({all})", function.name()),
         ScalarOp::Cast(ScalarType::Bool) => format!("({a} != 0)"),
         ScalarOp::Cast(to) if ty.is_float() && to.is_integer() => format!("saturate_{ty}_{to}({a})"),

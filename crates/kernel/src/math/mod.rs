@@ -13,9 +13,9 @@ mod tests;
 mod trig;
 
 use crate::Val;
-use warpfold_ir::{MathFn, UnaryOp};
+use warpfold_ir::MathFn;
 
-/// `function` of `operands`: as arithmetic, or as the plain operation if it is a rare one.
+/// `function` of `operands`: as arithmetic, or as the plain operation if it is a rare one or has an instruction.
 pub fn inline<'k>(function: MathFn, operands: &[Val<'k>]) -> Val<'k> {
     use MathFn::*;
     let x = operands[0];
@@ -30,9 +30,7 @@ pub fn inline<'k>(function: MathFn, operands: &[Val<'k>]) -> Val<'k> {
         Pow => log::pow(x, operands[1]),
         Sin => trig::sin(x),
         Cos => trig::cos(x),
-        Rsqrt => x.like(1.0) / x.apply(UnaryOp::Sqrt),
-        Expm1 | Log1p | Tan | Asin | Acos | Atan | Sinh | Cosh | Asinh | Acosh | Atanh | Cbrt | Atan2 | Hypot => {
-            x.builder().compute(function, operands)
-        }
+        Rsqrt | Expm1 | Log1p | Tan | Asin | Acos | Atan | Sinh | Cosh | Asinh | Acosh | Atanh | Cbrt | Atan2
+        | Hypot => x.builder().compute(function, operands),
     }
 }

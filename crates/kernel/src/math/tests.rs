@@ -134,6 +134,7 @@ fn round_answers_are_exact() {
         for n in 0..=10 {
             let (n, two, ten) = (f64::from(n), f64::from(1 << n), 10u64.pow(n) as f64);
             known.extend([(Exp2, n, 0.0, two), (Log2, two, 0.0, n), (Log10, ten, 0.0, n), (Pow, 2.0, n, two)]);
+            known.push((Rsqrt, two * two, 0.0, 1.0 / two));
         }
         for (function, x, y, expected) in known {
             let got = functions.apply(function, &[[x, y].map(|value| Scalar::from_float(ty, value))])[0];

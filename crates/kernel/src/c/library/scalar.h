@@ -19,6 +19,20 @@ INLINE $T abs_$T($T a) { return a > 0 || !$SIGNED ? a : ($T)-($U)a; }
 //: sqrt floor ceil trunc round
 INLINE $T $NAME_$T($T a) { return __builtin_$NAME$F(a); }
 
+//: rsqrt
+// One Newton step from AVX-512's guess is as exact as a root and a division, and does not wait for the divider.
+INLINE $T rsqrt_$T($T a) {
+#if X86 == 64 && $BITS == 32
+  $T guess;
+  __asm__("vrsqrt14ss %1, %1, %0" : "=v"(guess) : "v"(a));
+  // For a zero or an infinity the error is NaN, and any number in its place keeps the guess.
+  $T error = __builtin_fmaf(-(a * guess), guess, 1);
+  return __builtin_fmaf(guess * 0.5f, error < 1 ? error : 1, guess);
+#else
+  return 1 / sqrt_$T(a);
+#endif
+}
+
 //: roundtieseven
 INLINE $T roundtieseven_$T($T a) { return __builtin_rint$F(a); }
 

@@ -24,7 +24,17 @@ INLINE vec_$T vsqrt_$T(vec_$T a) {
 }
 
 //: vrsqrt
-INLINE vec_$T vrsqrt_$T(vec_$T a) { return splat_$T(1) / vsqrt_$T(a); }
+INLINE vec_$T vrsqrt_$T(vec_$T a) {
+#if X86 == 64 && $BITS == 32 && SSE($BYTES)
+  vec_$T guess, one = splat_$T(1);
+  __asm__("vrsqrt14ps %1, %0" : "=v"(guess) : "v"(a));
+  return vfma_$T(guess * splat_$T(0.5), vlesser_$T(vfma_$T(-(a * guess), guess, one), one), guess);
+#elif X86 == 64 && $BITS == 32
+  return LANEWISE(vec_$T, rsqrt_$T(a[i]));
+#else
+  return splat_$T(1) / vsqrt_$T(a);
+#endif
+}
 
 //: vroundtieseven vfloor vceil vtrunc
 INLINE vec_$T $NAME_$T(vec_$T a) {
