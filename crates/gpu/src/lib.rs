@@ -38,7 +38,7 @@ pub struct Gpu {
 
 impl Target for Gpu {
     fn schedule(&self, step: &Step, host: &Host) -> Result<(), Unsupported> {
-        let task = Task { step, host, size: host.value(step.size), limits: &self.limits, tuning: &self.tuning };
+        let task = self.task(step, host);
         match step.work() {
             Work::Map => match (Segments::of(step, host), ragged::of(&task)) {
                 (Some(segments), _) => segments::schedule(&task, &segments),
@@ -78,8 +78,20 @@ impl Target for Gpu {
 
     fn schedule_convoy(&self, convoy: &Convoy, host: &Host) -> Result<(), Unsupported> {
         let step = &Step::joined(convoy.steps);
-        let task = Task { step, host, size: host.value(step.size), limits: &self.limits, tuning: &self.tuning };
+        let task = self.task(step, host);
         pairs::riders::schedule(&task, convoy, || convoy.schedule_apart(self, host))
+    }
+
+    fn schedule_fills(&self, fills: &[Step], longest: HostVal, host: &Host) -> Result<(), Unsupported> {
+        let apart = || fills.iter().try_for_each(|fill| self.schedule(fill, host));
+        let step = &Step { size: longest.register, ..Step::joined(fills) };
+        map::fills::schedule(&self.task(step, host), fills, apart)
+    }
+}
+
+impl Gpu {
+    fn task<'h>(&'h self, step: &'h Step, host: &'h Host) -> Task<'h> {
+        Task { step, host, size: host.value(step.size), limits: &self.limits, tuning: &self.tuning }
     }
 }
 

@@ -1,15 +1,15 @@
 //! Sums up a step for the queue and the profiler.
 
-use crate::{Effort, Step};
+use crate::{Effort, Register, Step};
 use rustc_hash::FxHashMap;
 use warpfold_ir::graph::{Flow, Op};
 
 impl Effort {
-    /// Of the kernels that run `steps`: one, or a convoy.
-    pub(crate) fn of(steps: &[Step]) -> Self {
-        let (Step { nest, size, .. }, mut loads) = (&steps[0], FxHashMap::default());
+    /// Of the kernels that run `steps`: one, a convoy or some fills.
+    pub(crate) fn of(steps: &[Step], size: Register) -> Self {
+        let (nest, mut loads) = (steps[0].nest, FxHashMap::default());
         let is_loop = |op: &Op| op.any(|op| matches!(op, Op::Loop(_) | Op::Nest(_)));
-        let loops = steps.len() > 1 || matches!(nest.flow, Flow::Sequential { .. }) || nest.ops().any(is_loop);
+        let loops = matches!(nest.flow, Flow::Sequential { .. }) || nest.ops().any(is_loop);
         for op in nest.ops() {
             op.walk(&mut |op| {
                 if let Op::Load(load) = op {
@@ -19,6 +19,6 @@ impl Effort {
         }
         let reach = (!loops).then(|| loads.into_values().max().unwrap_or(1));
         let origins = steps.iter().flat_map(|step| step.nest.origins.iter().cloned()).collect();
-        Self { size: *size, loops, is_placed: nest.placed().is_some(), reach, origins }
+        Self { size, loops, is_placed: nest.placed().is_some(), reach, origins }
     }
 }

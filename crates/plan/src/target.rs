@@ -38,6 +38,11 @@ pub trait Target: Send + Sync {
     fn schedule_convoy(&self, convoy: &Convoy, host: &Host) -> Result<(), Unsupported> {
         convoy.schedule_apart(self, host)
     }
+
+    /// Schedules several maps that each store only scalars that the host has.
+    fn schedule_fills(&self, fills: &[Step], _longest: HostVal, host: &Host) -> Result<(), Unsupported> {
+        fills.iter().try_for_each(|fill| self.schedule(fill, host))
+    }
 }
 
 /// A map that a target [`carries`](Target::carries), and then those scatters. The map's stores are not allocated yet.

@@ -4,6 +4,7 @@
 //! A map that reads around its own index goes in patches instead, and one that reads across its rows in tiles. So
 //! does one whose elements loop for as long as each needs. Rows that a thread walks in order go a chunk at a time.
 
+pub(crate) mod fills;
 mod tiles;
 mod transpose;
 mod turns;

@@ -95,7 +95,9 @@ impl<'t, 'h> Version<'t, 'h> {
         } else {
             Side::Fixed(((tile_bytes / item_bytes.fixed).min(MAX_TILE) / unit).max(1) * unit)
         };
-        let unroll = tuning.count("pairs.unroll", (copies / (elements * items)).min(2)).min(32) as u32;
+        // Within a group, rows lie at constant offsets.
+        let wanted = if pairs.has_rows() && width.is_some() { unit / items } else { 2 };
+        let unroll = power("pairs.unroll", (copies / (elements * items)).min(wanted)) as u32;
         let tiling =
             Tiling { elements, items, group: unit, unroll, tile, width, keeps_neighbours: pairs.has_windows() };
         let mut version =

@@ -64,8 +64,9 @@ fn carry<'h>(version: &Version<'_, 'h>, convoy: &Convoy, tables: &[Tables<'h>]) 
                 job.relocate(array, shared, origin * -1);
             }
             k.barrier(Scope::Warp);
-            let [start, end] = [0, 1].map(|next| ((Thread::new(k).warp + next) * each).max(repeated.cast(U32)));
-            tables.iter().for_each(|tables| tables.add(origin + start.cast(I64), end - start, Some(each)));
+            let start = Thread::new(k).warp * each;
+            let rows = [repeated.cast(U32).max(start) - start, start.like(each)];
+            tables.iter().for_each(|tables| tables.add(origin + start.cast(I64), rows));
         });
         tables.into_iter().for_each(|tables| tables.close());
     })?;

@@ -248,7 +248,8 @@ fn reduce<'k>(
         }
         let mut from = tile.count.like(0);
         for size in sizes(tiling.items) {
-            let (to, unrolls) = (tile.count / size * size, size == tiling.items && stage.rows.is_empty());
+            let (to, unrolls) =
+                (tile.count / size * size, size == tiling.items && (stage.rows.is_empty() || tiling.width.is_some()));
             let contest = reduction.tally.contest(size).filter(|_| job.style == Style::Gpu && size == tiling.items);
             let open =
                 |contest: Contest| states.iter().map(|own| k.variables(&contest.open(&own.get(), size))).collect();

@@ -3,21 +3,12 @@
 //! The map moves down to them, past what is cheap and needs none of them, and the target gets the convoy whole.
 
 use super::{Outcome, Planner};
-use crate::{Buffer, Convoy, Effort, Input, Register, Step, explain};
+use crate::Convoy;
 use rustc_hash::{FxHashMap, FxHashSet};
 use warpfold_ir::graph::{Flow, Nest, Op, Part, Value};
 
 /// How many operations after a map are searched for riders.
 const REACH: usize = 64;
-
-/// A [`Step`] whose riders are still to come.
-pub(super) struct Waiting<'a> {
-    pub nest: Nest,
-    pub prologue: Vec<&'a Op>,
-    pub inputs: Vec<(Value, Input)>,
-    pub outputs: FxHashMap<Value, Buffer>,
-    pub size: Register,
-}
 
 impl<'a> Planner<'a> {
     /// `ops` in the order in which to take them.
@@ -38,23 +29,15 @@ impl<'a> Planner<'a> {
     }
 
     pub(super) fn schedule_convoy(&mut self) -> Outcome {
-        let (convoy, first_kernel) = (std::mem::take(&mut self.convoy), self.host.kernel_count());
-        let steps = convoy.iter().map(|Waiting { nest, prologue, inputs, outputs, size }| {
-            let (prologue, inputs, outputs) = (prologue.clone(), inputs.clone(), outputs.clone());
-            Step { types: &self.types, nest, prologue, inputs, outputs, size: *size, may_overwrite: false }
-        });
-        let steps: Vec<_> = steps.collect();
-        let mut loads = FxHashMap::<_, usize>::default();
-        for op in steps[1..].iter().flat_map(|rider| rider.nest.ops()) {
-            op.walk(&mut |op| op.each_use(|value| *loads.entry(value).or_default() += 1));
-        }
-        let stored = steps[0].nest.stores.iter().map(|store| store.result);
-        let kept = stored.filter(|array| self.uses.get(array) != loads.get(array)).collect();
-        self.target.schedule_convoy(&Convoy { steps: &steps, kept }, self.host)?;
-        self.efforts.resize(self.host.kernel_count(), Effort::of(&steps));
-        self.notes.extend(steps.iter().map(|step| explain::note(step, self.host, first_kernel)));
-        self.latest = steps.iter().flat_map(|step| step.outputs.values().copied()).collect();
-        Ok(())
+        self.schedule_waiting(|planner, steps| {
+            let mut loads = FxHashMap::<_, usize>::default();
+            for op in steps[1..].iter().flat_map(|rider| rider.nest.ops()) {
+                op.walk(&mut |op| op.each_use(|value| *loads.entry(value).or_default() += 1));
+            }
+            let stored = steps[0].nest.stores.iter().map(|store| store.result);
+            let kept = stored.filter(|array| planner.uses.get(array) != loads.get(array)).collect();
+            planner.target.schedule_convoy(&Convoy { steps, kept }, planner.host).map(|()| steps[0].size)
+        })
     }
 }
 

@@ -6,6 +6,7 @@
 mod block;
 mod control;
 mod convoy;
+mod fills;
 mod foreign;
 mod step;
 
@@ -73,8 +74,10 @@ struct Planner<'a> {
     forks: bool,
     /// The nests that the next one rides with, by the tokens of their bodies.
     followed: FxHashSet<Value>,
-    /// Those of them that are waiting for it.
-    convoy: Vec<convoy::Waiting<'a>>,
+    /// Whether the nests that are being taken are fills that go together.
+    gathers_fills: bool,
+    /// The steps so far of a convoy, or of such fills.
+    waiting: Vec<step::Waiting<'a>>,
 }
 
 impl<'a> Planner<'a> {
@@ -93,7 +96,8 @@ impl<'a> Planner<'a> {
             latest: Vec::new(),
             forks: false,
             followed: FxHashSet::default(),
-            convoy: Vec::new(),
+            gathers_fills: false,
+            waiting: Vec::new(),
         }
     }
 

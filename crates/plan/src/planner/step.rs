@@ -1,10 +1,19 @@
 //! Gives a nest its buffers and its inputs, and has the target schedule it.
 
-use super::{Home, Outcome, Planner, convoy::Waiting};
-use crate::{Buffer, Effort, HostVal, Input, Instr, Step, Unsupported, explain, reuse};
+use super::{Home, Outcome, Planner};
+use crate::{Buffer, Effort, HostVal, Input, Instr, Register, Step, Unsupported, explain, reuse};
 use rustc_hash::{FxHashMap, FxHashSet};
 use warpfold_ir::graph::{Block, Flow, Nest, Op, Storage, Store, Type, Value};
 use warpfold_ir::{Origin, ScalarType};
+
+/// A [`Step`] that the target is to get together with later ones.
+pub(super) struct Waiting<'a> {
+    nest: Nest,
+    prologue: Vec<&'a Op>,
+    inputs: Vec<(Value, Input)>,
+    outputs: FxHashMap<Value, Buffer>,
+    size: Register,
+}
 
 impl<'a> Planner<'a> {
     pub(super) fn step(&mut self, nest: &Nest) -> Outcome {
@@ -152,15 +161,33 @@ impl<'a> Planner<'a> {
             may_overwrite: false,
         };
         let (first_kernel, is_followed) = (self.host.kernel_count(), self.followed.contains(&nest.body.token));
-        let rides = !self.convoy.is_empty() && !nest.scatters.is_empty();
-        if rides || is_followed && self.target.carries(&step) {
+        let rides = !self.waiting.is_empty() && !nest.scatters.is_empty();
+        if self.gathers_fills || rides || is_followed && self.target.carries(&step) {
             let Step { inputs, outputs, size, .. } = step;
-            self.convoy.push(Waiting { nest: nest.clone(), prologue, inputs, outputs, size });
-            return if is_followed { Ok(()) } else { self.schedule_convoy() };
+            self.waiting.push(Waiting { nest: nest.clone(), prologue, inputs, outputs, size });
+            return if rides && !is_followed { self.schedule_convoy() } else { Ok(()) };
         }
         reuse::schedule(&mut step, self.host, self.target)?;
-        self.efforts.resize(self.host.kernel_count(), Effort::of(std::slice::from_ref(&step)));
+        self.efforts.resize(self.host.kernel_count(), Effort::of(std::slice::from_ref(&step), step.size));
         self.notes.push(explain::note(&step, self.host, first_kernel));
+        Ok(())
+    }
+
+    /// `schedule` gives the size that tells how long the kernels take.
+    pub(super) fn schedule_waiting(
+        &mut self,
+        schedule: impl FnOnce(&Self, &[Step]) -> Result<Register, Unsupported>,
+    ) -> Outcome {
+        let (waiting, first_kernel) = (std::mem::take(&mut self.waiting), self.host.kernel_count());
+        let steps = waiting.iter().map(|Waiting { nest, prologue, inputs, outputs, size }| {
+            let (prologue, inputs, outputs) = (prologue.clone(), inputs.clone(), outputs.clone());
+            Step { types: &self.types, nest, prologue, inputs, outputs, size: *size, may_overwrite: false }
+        });
+        let steps: Vec<_> = steps.collect();
+        let size = schedule(self, &steps)?;
+        self.efforts.resize(self.host.kernel_count(), Effort::of(&steps, size));
+        self.notes.extend(steps.iter().map(|step| explain::note(step, self.host, first_kernel)));
+        self.latest = steps.iter().flat_map(|step| step.outputs.values().copied()).collect();
         Ok(())
     }
 }

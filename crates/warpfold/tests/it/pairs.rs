@@ -232,7 +232,7 @@ fn scatters_ride_on_the_map_that_labels_their_rows() {
             Ok((sums.to_vec()?, sizes.to_vec()?, labels.to_vec()?))
         });
     }
-    trial.forced(&["pairs_scatter", "pairs_rows", "scatter_columns"], &["pairs"]);
+    trial.forced(&["fills", "pairs_scatter", "pairs_rows", "scatter_columns"], &["pairs"]);
 }
 
 #[test]

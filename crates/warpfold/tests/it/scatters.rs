@@ -309,3 +309,19 @@ fn a_destination_is_reused_only_if_nothing_else_holds_it() -> Outcome {
     }
     Ok(())
 }
+
+#[test]
+fn small_destinations_are_filled_in_one_launch() {
+    let trial = Trial::new(|keys: Vector<i64>, [few, many]: [Val<i64>; 2], start: Val<i8>| {
+        let (marks, sums) = (Vector::fill(few, (start, true)), Matrix::fill([many, val(1)], 0.5f32));
+        (marks, sums.scatter_with(keys.map(|key| [key, val(0)]), keys.map(|_| val(1.0)), |a, b| a + b))
+    });
+    for [few, many] in [[0, 3], [700, 3], [5, 300], [5, 70_000]] {
+        let (marks, sums) = trial.agree((few, many), |function| {
+            let (marks, sums) = function.run(&[2, 0, 2], [few as i64, many as i64], -7)?;
+            Ok((marks.to_vec()?, sums.to_vec()?))
+        });
+        assert_eq!((marks, sums), (vec![(-7, true); few], [&[1.5, 0.5, 2.5], &vec![0.5; many - 3][..]].concat()));
+    }
+    trial.forced(&["fills", "map"], &[]);
+}

@@ -107,7 +107,7 @@ pub(crate) fn schedule(task: &Task, general: impl FnOnce() -> Result<(), Unsuppo
                 let (block, grid) = (k.special(Special::Block, I64), k.special(Special::GridSize, I64));
                 let open = tables.open(job, block % strips * threads);
                 k.for_unrolled(block / strips * run, rows, grid / strips * run, 1, |first| {
-                    open.add(first, (rows - first).min(run).cast(U32), None);
+                    open.add(first, [k.int(U32, 0), (rows - first).min(run).cast(U32)]);
                 });
                 open.close();
             })?;

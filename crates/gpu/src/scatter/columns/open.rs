@@ -47,54 +47,56 @@ pub(crate) struct Open<'t, 'h, 'k> {
     member: Val<'k>,
 }
 
+fn only_if<'k>(condition: Val<'k>, mut updates: Vec<Update<'k>>) -> Vec<Update<'k>> {
+    updates.iter_mut().for_each(|update| update.wanted = update.wanted & condition);
+    updates
+}
+
 impl<'k> Open<'_, '_, 'k> {
-    /// For a whole team: makes the updates of `count` rows from `first`. `count` is a `u32`.
+    /// For a whole team: makes the updates of `count` rows from `first`, but for the first `skipped`. Both are `u32`s.
     ///
-    /// If it has a bound, a barrier must come between one call and the next.
-    pub fn add(&self, first: Val<'k>, count: Val<'k>, most: Option<usize>) {
+    /// If `count` is a constant, a barrier must come between one call and the next.
+    pub fn add(&self, first: Val<'k>, [skipped, count]: [Val<'k>; 2]) {
         let (k, nest) = (self.job.k, self.tables.nest());
         let (abreast, own) = (self.width.like(self.tables.team) / self.width, self.member / self.width);
         let column = self.first_column + (self.member % self.width).cast(I64);
         let index = |row: Val<'k>| [first + row, column][..nest.index.len()].to_vec();
         let updates = Updates::new(self.job, nest);
-        let at = |row: Val<'k>| updates.at(&index(row));
+        let at = |row: Val<'k>| only_if(row.cast(U32).ge(skipped), updates.at(&index(row)));
         let fields: usize = nest.scatters.iter().map(|scatter| scatter.values.len()).sum();
         let loads = if nest.index.len() == 1 { 4 } else { 16 };
         let batch = copies(Traits::of(nest, &nest.body), (loads / fields).max(1));
-        let known =
-            most.zip(abreast.as_constant().map(|abreast| abreast.int() as usize).filter(|&abreast| abreast > 0));
+        let constant = |value: Val<'k>| value.as_constant().map(|value| value.int() as usize);
+        let known = constant(count).zip(constant(abreast).filter(|&abreast| abreast > 0));
         let batch = known.map_or(batch, |(most, abreast)| batch.min(1 << (most / abreast).max(1).ilog2()));
         let whole = if batch > 1 { count / (abreast * batch) * (abreast * batch) } else { count.like(0) };
         let turned: Vec<_> = self.tables.tables.iter().map(|table| self.room_to_turn(table)).collect();
-        let most = known.filter(|_| batch >= 4 && updates.has_row_bins()).map(|known| known.0);
+        let finds_bins = known.is_some() && batch >= 4 && updates.has_row_bins();
         let bins =
-            most.map(|most| (self.find_bins(first, whole, most, [abreast, whole.like(batch)]), self.team * most));
+            constant(whole).filter(|_| finds_bins).map(|rows| self.find_bins(first, skipped, rows, abreast, batch));
         // Only a matrix leaves threads idle, and only the fields of a vector need barriers.
         k.when(own.lt(abreast) | k.constant(nest.index.len() == 1), || {
             k.when(whole.ne(0), || {
                 k.for_unrolled(0, whole, abreast * batch, 1, |row| {
                     let rows = (0..batch).map(|number| (row + own).cast(I64) + abreast.cast(I64) * number);
-                    let all: Vec<_> = match &bins {
-                        Some((bins, start)) => {
-                            let found =
-                                |bins: &Array<'k>| bins.load_pack(*start + row + own * batch, batch, Access::Plain);
-                            let found: Vec<_> = bins.iter().map(found).collect();
-                            let with_bin = |(number, row)| {
-                                let values = updates.values_at(&index(row)).into_iter().zip(&found);
-                                let wanted = k.constant(true);
-                                values.map(|(values, bins)| Update { wanted, position: bins[number], values }).collect()
-                            };
-                            rows.enumerate().map(with_bin).collect()
-                        }
-                        None => rows.map(at).collect(),
+                    let Some(bins) = &bins else {
+                        return rows
+                            .map(at)
+                            .collect::<Vec<_>>()
+                            .iter()
+                            .for_each(|updates| self.apply(updates, &turned));
                     };
-                    all.iter().for_each(|updates| self.apply(updates, &turned));
+                    let values: Vec<_> = rows.map(|row| updates.values_at(&index(row))).collect();
+                    for (table, &array) in self.tables.tables.iter().zip(&self.arrays) {
+                        let bins =
+                            bins[table.scatter].load_pack(self.team * whole + row + own * batch, batch, Access::Plain);
+                        let values = values.iter().map(|values| values[table.scatter][table.fields[0]]);
+                        self.add_own(table, array, &bins.into_iter().zip(values).collect::<Vec<_>>());
+                    }
                 })
             });
             k.for_unrolled(whole, count, abreast, 1, |row| {
-                let mut last = at((row + own).min(count - 1).cast(I64));
-                last.iter_mut().for_each(|update| update.wanted = update.wanted & (row + own).lt(count));
-                self.apply(&last, &turned);
+                self.apply(&only_if((row + own).lt(count), at((row + own).min(count - 1).cast(I64))), &turned);
             });
             updates.report(|visit| {
                 k.for_unrolled(own.min(count - 1), count, abreast, 1, |row| visit(&index(row.cast(I64))))
@@ -103,30 +105,38 @@ impl<'k> Open<'_, '_, 'k> {
     }
 
     /// For a whole team: finds each row's bin once, rather than once for each column. For each scatter it gives those
-    /// of `count` rows, in the team's run of `most`, so that the `batch` that a thread takes at once are neighbours.
-    fn find_bins(&self, first: Val<'k>, count: Val<'k>, most: usize, [abreast, batch]: [Val<'k>; 2]) -> Vec<Array<'k>> {
+    /// of `count` rows, team after team, arranged so that the `batch` that a thread takes at once are neighbours.
+    fn find_bins(
+        &self,
+        first: Val<'k>,
+        skipped: Val<'k>,
+        count: usize,
+        abreast: Val<'k>,
+        batch: usize,
+    ) -> Vec<Array<'k>> {
         let (k, &Tables { threads, team, scope, .. }) = (self.job.k, self.tables);
         let scatters = 0..self.tables.nest().scatters.len();
-        let bins: Vec<_> = scatters.map(|_| k.shared(U32, Length::Fixed((threads / team * most) as u32))).collect();
-        let index = |row: Val<'k>| [first + row.cast(I64), self.first_column];
-        k.when(count.ne(0), || {
-            let rows: Vec<_> = (0..most).step_by(team).map(|row| self.member + row).collect();
-            let updates = Updates::new(self.job, self.tables.nest());
-            let found: Vec<_> = rows.iter().map(|row| updates.at(&index(row.min(count - 1)))).collect();
-            for (&row, found) in rows.iter().zip(found) {
-                let within = row % (abreast * batch);
-                let place = self.team * most + row - within + within % abreast * batch + within / abreast;
-                for (number, (bins, update)) in bins.iter().zip(found).enumerate() {
-                    let table = self.tables.tables.iter().find(|table| table.scatter == number).expect("each has one");
-                    let bin = update.wanted.select(update.position.cast(U32), self.job.scalar(table.bins).cast(U32));
-                    k.when(row.lt(count), || bins.store(place, bin));
-                }
+        let bins: Vec<_> = scatters.map(|_| k.shared(U32, Length::Fixed((threads / team * count) as u32))).collect();
+        let index = |row: Val<'k>| [first + row.min(count - 1).cast(I64), self.first_column];
+        let rows: Vec<_> = (0..count).step_by(team).map(|row| self.member + row).collect();
+        let updates = Updates::new(self.job, self.tables.nest());
+        let found: Vec<_> = rows.iter().map(|&row| only_if(row.ge(skipped), updates.at(&index(row)))).collect();
+        for (&row, found) in rows.iter().zip(found) {
+            let within = row % (abreast * batch);
+            let place = self.team * count + row - within + within % abreast * batch + within / abreast;
+            for (number, (bins, update)) in bins.iter().zip(found).enumerate() {
+                let table = self.tables.tables.iter().find(|table| table.scatter == number).expect("each has one");
+                k.when(row.lt(count), || bins.store(place, self.bin(table, &update)));
             }
-            updates
-                .report(|visit| k.for_unrolled(self.member.min(count - 1), count, team, 1, |row| visit(&index(row))));
-        });
+        }
+        updates.report(|visit| k.for_unrolled(self.member, self.member + count, team, 1, |row| visit(&index(row))));
         k.barrier(scope);
         bins
+    }
+
+    /// As a `u32`. It is the spare one if the update is not wanted.
+    fn bin(&self, table: &Table, update: &Update<'k>) -> Val<'k> {
+        update.wanted.select(update.position.cast(U32), self.job.scalar(table.bins).cast(U32))
     }
 
     /// The distance between the runs of turned fields, which keeps a warp's reads in different banks.
@@ -141,26 +151,40 @@ impl<'k> Open<'_, '_, 'k> {
         (table.fields.len() > 1).then(|| [shared(U32, self.tables.threads), values()])
     }
 
+    /// Adds values to this thread's own slots of their bins.
+    ///
+    /// A read must wait for the write before it, which may be to the same slot. So two slots are read at once, and
+    /// the first total is handed on if the bins are one.
+    fn add_own(&self, table: &Table, array: Array<'k>, updates: &[(Val<'k>, Val<'k>)]) {
+        let slot = |bin: Val<'k>| self.thread.cast(I64) + bin.cast(I64) * table.slots;
+        for pair in updates.chunks(2) {
+            let (olds, mut latest): (Vec<_>, _) = (pair.iter().map(|&(bin, _)| array.load(slot(bin))).collect(), None);
+            for (&(bin, value), old) in pair.iter().zip(olds) {
+                let old = latest.map_or(old, |total| bin.eq(pair[0].0).select(total, old));
+                array.store(slot(bin), *latest.insert(old.with(table.form.op, value.cast(array.element()))));
+            }
+        }
+    }
+
     fn apply(&self, updates: &[Update<'k>], turned: &[Option<[Array<'k>; 2]>]) {
         let (k, &Self { thread, member, .. }, &Tables { threads, team, scope, .. }) = (self.job.k, self, self.tables);
         for ((table, &array), turned) in self.tables.tables.iter().zip(&self.arrays).zip(turned) {
             let Update { wanted, position, values } = &updates[table.scatter];
             let (op, value) = (table.form.op, |field: usize| values[field].cast(array.element()));
-            let slot = |bin: Val<'k>| {
-                let own = if table.slots < threads { thread % table.slots } else { thread };
-                own.cast(I64) + bin.cast(U32).cast(I64) * table.slots
-            };
-            let add = |bin, value| array.store(slot(bin), array.load(slot(bin)).with(op, value));
+            let (bin, spare) = (position.cast(U32), self.job.scalar(table.bins).cast(U32));
             let Some([bins, fields]) = *turned else {
                 k.when(*wanted, || match table.slots < threads {
-                    true => atomic::combine(op, array, slot(*position), value(table.fields[0])),
-                    false => add(*position, value(table.fields[0])),
+                    true => {
+                        let slot = (thread % table.slots).cast(I64) + bin.cast(I64) * table.slots;
+                        atomic::combine(op, array, slot, value(table.fields[0]))
+                    }
+                    false => self.add_own(table, array, &[(bin, value(table.fields[0]))]),
                 });
                 continue;
             };
             let (width, pitch) = (table.fields.len(), self.pitch(table));
             k.barrier(scope);
-            bins.store(thread, wanted.select(position.cast(U32), u32::MAX));
+            bins.store(thread, self.bin(table, &updates[table.scatter]));
             for (column, &field) in table.fields.iter().enumerate() {
                 fields.store(thread.cast(I64) + column * pitch, value(field));
             }
@@ -172,15 +196,14 @@ impl<'k> Open<'_, '_, 'k> {
                 let read = |number: usize| {
                     let source = first.cast(I64) + number * abreast;
                     let is_inside = source.lt(team) | k.constant(team % (abreast * TURNED_BATCH) == 0);
-                    let blank = [k.constant(u32::MAX), k.constant(table.form.identity)];
-                    k.update_if(is_inside, &blank, || {
+                    let blank = [spare, k.constant(table.form.identity)];
+                    let read = k.update_if(is_inside, &blank, || {
                         vec![bins.load(start + source), fields.load(start + column + source)]
-                    })
+                    });
+                    (read[0], read[1])
                 };
                 // No load would be moved past a store to the table.
-                for read in (0..TURNED_BATCH).map(read).collect::<Vec<_>>() {
-                    k.when(read[0].ne(u32::MAX), || add(read[0], read[1]));
-                }
+                self.add_own(table, array, &(0..TURNED_BATCH).map(read).collect::<Vec<_>>());
             });
         }
     }

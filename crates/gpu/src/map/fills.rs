@@ -1,0 +1,34 @@
+//! Fills several small arrays in one launch, such as the destinations of a few histograms.
+
+use crate::Task;
+use warpfold_ir::ScalarType::I64;
+use warpfold_ir::kernel::Special;
+use warpfold_plan::{Step, Unsupported};
+
+/// So many elements take no longer than a launch, even when they are stored singly.
+const MAX_LEN: i64 = 1 << 16;
+
+/// `task` has the inputs and outputs of all the `fills`, and the size of the longest.
+pub(crate) fn schedule(
+    task: &Task,
+    fills: &[Step],
+    apart: impl FnOnce() -> Result<(), Unsupported>,
+) -> Result<(), Unsupported> {
+    let together = || {
+        let kernel = task.kernel("fills", task.blocks("map.block", 256), |job| {
+            let special = |which| job.k.special(which, I64);
+            let position = special(Special::Block) * special(Special::BlockSize) + special(Special::Thread);
+            for fill in fills {
+                job.k.when(position.lt(job.scalar(task.host.value(fill.size))), || {
+                    fill.nest
+                        .stores
+                        .iter()
+                        .for_each(|store| job.output(store.result).store(position, job.get(store.value)))
+                });
+            }
+        })?;
+        kernel.launch(task.size.div_ceil(kernel.block));
+        Ok(())
+    };
+    task.host.branch(task.size.le(MAX_LEN), together, apart)
+}
