@@ -21,7 +21,7 @@ mod sort;
 mod sweep;
 
 use blocks::Blocks;
-use warpfold_ir::ScalarType::U32;
+use warpfold_ir::ScalarType::{I64, U32};
 use warpfold_ir::graph::Thresholds;
 use warpfold_ir::kernel::{BlockShape, Special, WARP};
 use warpfold_kernel::{Builder, Val};
@@ -82,10 +82,14 @@ impl Target for Gpu {
         pairs::riders::schedule(&task, convoy, || convoy.schedule_apart(self, host))
     }
 
-    fn schedule_fills(&self, fills: &[Step], longest: HostVal, host: &Host) -> Result<(), Unsupported> {
-        let apart = || fills.iter().try_for_each(|fill| self.schedule(fill, host));
-        let step = &Step { size: longest.register, ..Step::joined(fills) };
-        map::fills::schedule(&self.task(step, host), fills, apart)
+    fn schedule_fills(
+        &self,
+        joined: &Step,
+        fills: &[Step],
+        host: &Host,
+        apart: &dyn Fn() -> Result<(), Unsupported>,
+    ) -> Result<(), Unsupported> {
+        map::fills::schedule(&self.task(joined, host), fills, apart)
     }
 }
 
@@ -147,6 +151,11 @@ impl<'k> Thread<'k> {
         let id = k.special(Special::Thread, U32);
         Self { id, lane: id % WARP, warp: id / WARP, block_size: k.special(Special::BlockSize, U32) }
     }
+}
+
+/// Where a thread is in the whole grid, as an `i64`.
+fn place_in_grid(k: &Builder) -> Val<'_> {
+    k.special(Special::Block, I64) * k.special(Special::BlockSize, I64) + k.special(Special::Thread, I64)
 }
 
 /// For a whole warp: the sum of `count` over the lanes up to and including this one.

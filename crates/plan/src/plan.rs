@@ -54,7 +54,7 @@ pub struct Tunable {
 /// What tells roughly how long a launch takes, and what for.
 #[derive(Clone, Debug)]
 pub struct Effort {
-    /// The number of elements in its step.
+    /// The number of elements in its step, or in the longest of the fills that share it.
     pub size: Register,
     /// Whether one element may take any time.
     pub loops: bool,

@@ -35,13 +35,21 @@ pub trait Target: Send + Sync {
         false
     }
 
+    /// Schedules its steps in one launch, or apart.
     fn schedule_convoy(&self, convoy: &Convoy, host: &Host) -> Result<(), Unsupported> {
         convoy.schedule_apart(self, host)
     }
 
-    /// Schedules several maps that each store only scalars that the host has.
-    fn schedule_fills(&self, fills: &[Step], _longest: HostVal, host: &Host) -> Result<(), Unsupported> {
-        fills.iter().try_for_each(|fill| self.schedule(fill, host))
+    /// Schedules maps that store only scalars that the host has: in one launch, or `apart`. The first argument has the
+    /// inputs and outputs of all, and the size of the longest.
+    fn schedule_fills(
+        &self,
+        _joined: &Step,
+        _fills: &[Step],
+        _: &Host,
+        apart: &dyn Fn() -> Result<(), Unsupported>,
+    ) -> Result<(), Unsupported> {
+        apart()
     }
 }
 
@@ -75,7 +83,8 @@ pub struct Step<'a> {
     pub prologue: Vec<&'a Op>,
     /// Every value that the nest or the prologue takes from outside.
     pub inputs: Vec<(Value, Input)>,
-    /// Allocated already, but for a filter's stores. A scatter's holds its destination, and a total's has one element, if anything reads it.
+    /// Allocated already, but for the stores of a filter or a [`Convoy`]. A scatter's holds its destination, and a
+    /// total's has one element, if anything reads it.
     pub outputs: FxHashMap<Value, Buffer>,
     /// The number of indices to visit: zero if the nest is skipped.
     pub size: Register,

@@ -1,8 +1,6 @@
 //! Fills several small arrays in one launch, such as the destinations of a few histograms.
 
-use crate::Task;
-use warpfold_ir::ScalarType::I64;
-use warpfold_ir::kernel::Special;
+use crate::{Task, place_in_grid};
 use warpfold_plan::{Step, Unsupported};
 
 /// So many elements take no longer than a launch, even when they are stored singly.
@@ -16,8 +14,7 @@ pub(crate) fn schedule(
 ) -> Result<(), Unsupported> {
     let together = || {
         let kernel = task.kernel("fills", task.blocks("map.block", 256), |job| {
-            let special = |which| job.k.special(which, I64);
-            let position = special(Special::Block) * special(Special::BlockSize) + special(Special::Thread);
+            let position = place_in_grid(job.k);
             for fill in fills {
                 job.k.when(position.lt(job.scalar(task.host.value(fill.size))), || {
                     fill.nest

@@ -6,7 +6,7 @@
 
 pub(crate) mod riders;
 
-use crate::{MAX_GRID, Task, Thread};
+use crate::{MAX_GRID, Task, Thread, place_in_grid};
 use warpfold_ir::ScalarType::I64;
 use warpfold_ir::kernel::{BlockShape, Special, WARP};
 use warpfold_kernel::Val;
@@ -178,8 +178,7 @@ impl<'t, 'h> Version<'t, 'h> {
         kernel.launch(pieces.min(stays.select(kernel.resident, MAX_GRID)));
         let merge = || {
             let kernel = task.kernel("pairs_merge", task.blocks("map.block", 128), |job| {
-                let special = |which| job.k.special(which, I64);
-                let position = special(Special::Block) * special(Special::BlockSize) + special(Special::Thread);
+                let position = place_in_grid(job.k);
                 job.k.when(position.lt(job.size), || pairs.merge(job, &shares, job.element(position)));
             })?;
             kernel.launch(task.size.div_ceil(kernel.block));

@@ -29,14 +29,17 @@ impl<'a> Planner<'a> {
     }
 
     pub(super) fn schedule_convoy(&mut self) -> Outcome {
-        self.schedule_waiting(|planner, steps| {
+        self.schedule_waiting(|planner, steps, account| {
             let mut loads = FxHashMap::<_, usize>::default();
             for op in steps[1..].iter().flat_map(|rider| rider.nest.ops()) {
                 op.walk(&mut |op| op.each_use(|value| *loads.entry(value).or_default() += 1));
             }
             let stored = steps[0].nest.stores.iter().map(|store| store.result);
             let kept = stored.filter(|array| planner.uses.get(array) != loads.get(array)).collect();
-            planner.target.schedule_convoy(&Convoy { steps, kept }, planner.host).map(|()| steps[0].size)
+            planner
+                .target
+                .schedule_convoy(&Convoy { steps, kept }, planner.host)
+                .map(|()| account(steps, steps[0].size))
         })
     }
 }

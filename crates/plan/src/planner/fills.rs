@@ -1,7 +1,7 @@
 //! Hands the target neighbouring *fills* together: maps that store only scalars that the host has.
 
 use super::{Home, Outcome, Planner};
-use crate::{HostVal, Input};
+use crate::{HostVal, Input, Step};
 use warpfold_ir::graph::{Op, Value};
 
 /// The most arrays that are filled together, since each is a parameter of one kernel.
@@ -26,7 +26,7 @@ impl<'a> Planner<'a> {
         if !std::mem::take(&mut self.gathers_fills) {
             return Ok(());
         }
-        self.schedule_waiting(|Self { host, target, .. }, fills| {
+        self.schedule_waiting(|Self { host, target, .. }, fills, account| {
             for fill in fills {
                 fill.nest
                     .stores
@@ -35,7 +35,12 @@ impl<'a> Planner<'a> {
             }
             let longest =
                 fills.iter().map(|fill| host.value(fill.size)).reduce(HostVal::max).expect("there are several");
-            target.schedule_fills(fills, longest, host).map(|()| longest.register)
+            let apart = || {
+                account(fills, longest.register);
+                fills.chunks(1).try_for_each(|own| target.schedule(&own[0], host).map(|()| account(own, own[0].size)))
+            };
+            let joined = Step { size: longest.register, ..Step::joined(fills) };
+            target.schedule_fills(&joined, fills, host, &apart).map(|()| account(fills, longest.register))
         })
     }
 }

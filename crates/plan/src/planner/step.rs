@@ -3,6 +3,7 @@
 use super::{Home, Outcome, Planner};
 use crate::{Buffer, Effort, HostVal, Input, Instr, Register, Step, Unsupported, explain, reuse};
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::{cell::RefCell, mem::take};
 use warpfold_ir::graph::{Block, Flow, Nest, Op, Storage, Store, Type, Value};
 use warpfold_ir::{Origin, ScalarType};
 
@@ -149,7 +150,8 @@ impl<'a> Planner<'a> {
             inputs.iter().map(|input| input.1).chain(destinations.map(|array| Input::Array(self.buffer(array))));
         let follows = taken
             .any(|input| matches!(input, Input::Array(buffer) | Input::Cell(buffer) if self.latest.contains(&buffer)));
-        self.forks |= !follows && !self.latest.is_empty();
+        let shares_launch = self.gathers_fills && !self.waiting.is_empty();
+        self.forks |= !follows && !shares_launch && !self.latest.is_empty();
         self.latest = outputs.values().copied().collect();
         let mut step = Step {
             types: &self.types,
@@ -173,19 +175,21 @@ impl<'a> Planner<'a> {
         Ok(())
     }
 
-    /// `schedule` gives the size that tells how long the kernels take.
+    /// `schedule` is also given a way to say which steps the kernels so far are for, and of what size.
     pub(super) fn schedule_waiting(
         &mut self,
-        schedule: impl FnOnce(&Self, &[Step]) -> Result<Register, Unsupported>,
+        schedule: impl FnOnce(&Self, &[Step], &dyn Fn(&[Step], Register)) -> Outcome,
     ) -> Outcome {
-        let (waiting, first_kernel) = (std::mem::take(&mut self.waiting), self.host.kernel_count());
+        let (waiting, first_kernel) = (take(&mut self.waiting), self.host.kernel_count());
         let steps = waiting.iter().map(|Waiting { nest, prologue, inputs, outputs, size }| {
             let (prologue, inputs, outputs) = (prologue.clone(), inputs.clone(), outputs.clone());
             Step { types: &self.types, nest, prologue, inputs, outputs, size: *size, may_overwrite: false }
         });
-        let steps: Vec<_> = steps.collect();
-        let size = schedule(self, &steps)?;
-        self.efforts.resize(self.host.kernel_count(), Effort::of(&steps, size));
+        let (steps, efforts): (Vec<_>, _) = (steps.collect(), RefCell::new(take(&mut self.efforts)));
+        schedule(self, &steps, &|steps, size| {
+            efforts.borrow_mut().resize(self.host.kernel_count(), Effort::of(steps, size))
+        })?;
+        self.efforts = efforts.into_inner();
         self.notes.extend(steps.iter().map(|step| explain::note(step, self.host, first_kernel)));
         self.latest = steps.iter().flat_map(|step| step.outputs.values().copied()).collect();
         Ok(())

@@ -59,7 +59,10 @@ impl<'h> Tables<'h> {
             for (field, &form) in forms.iter().enumerate() {
                 let is_like = |other: &usize| (forms[*other].op, forms[*other].identity) == (form.op, form.identity);
                 let like: Vec<_> = (0..forms.len()).filter(is_like).collect();
-                let turns = !is_matrix && form.identity.ty().is_float() && (MIN_TURNED..=team).contains(&like.len());
+                let turns = !is_matrix && form.identity.ty().is_float() && (MIN_TURNED..=threads).contains(&like.len());
+                if turns && like.len() > team {
+                    return None;
+                }
                 let slots = if is_matrix || turns { threads } else { SHARED_COPIES };
                 if !turns || like[0] == field {
                     tables.push(Table {

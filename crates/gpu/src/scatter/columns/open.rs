@@ -80,11 +80,8 @@ impl<'k> Open<'_, '_, 'k> {
                 k.for_unrolled(0, whole, abreast * batch, 1, |row| {
                     let rows = (0..batch).map(|number| (row + own).cast(I64) + abreast.cast(I64) * number);
                     let Some(bins) = &bins else {
-                        return rows
-                            .map(at)
-                            .collect::<Vec<_>>()
-                            .iter()
-                            .for_each(|updates| self.apply(updates, &turned));
+                        let all: Vec<_> = rows.map(at).collect();
+                        return all.iter().for_each(|updates| self.apply(updates, &turned));
                     };
                     let values: Vec<_> = rows.map(|row| updates.values_at(&index(row))).collect();
                     for (table, &array) in self.tables.tables.iter().zip(&self.arrays) {
