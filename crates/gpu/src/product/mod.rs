@@ -9,10 +9,9 @@ mod shape;
 mod slab;
 mod tile;
 
-use crate::Task;
+use crate::{Task, place_in_grid};
 use shape::Shape;
-use warpfold_ir::ScalarType::I64;
-use warpfold_ir::kernel::{BlockShape, Special};
+use warpfold_ir::kernel::BlockShape;
 use warpfold_ir::{BinaryOp, CompareOp};
 use warpfold_lower::{Cells, Parts, Product, Side};
 use warpfold_plan::{HostVal, Unsupported};
@@ -111,8 +110,7 @@ impl<'p, 'h> Version<'p, 'h> {
 
     fn fold_parts(&self, task: &Task<'h>) -> Result<(), Unsupported> {
         let kernel = task.kernel("product_parts", task.blocks("map.block", 64), |job| {
-            let special = |which| job.k.special(which, I64);
-            let position = special(Special::Block) * special(Special::BlockSize) + special(Special::Thread);
+            let position = place_in_grid(job.k);
             job.k.when(position.lt(job.size), || self.parts.fold(job, job.element(position)));
         })?;
         kernel.launch(task.size.div_ceil(kernel.block));

@@ -92,3 +92,13 @@ fn what_is_too_wide_is_refused() {
         assert_refused(gpu.compile(read_all), "a GPU allows 4095");
     }
 }
+
+#[test]
+fn a_long_closure_stores_none_of_its_maps_that_are_read_once() -> Outcome {
+    let device = Device::open(&warpfold::Config::new(warpfold::DeviceKind::Simulator))?;
+    let sums = |xs: Vector<i32>| xs.map(|x| (0..520).fold(x, |x, k| xs.map(|y| y ^ (x + k)).sum()));
+    let step = |x: i32, k| (5 ^ x.wrapping_add(k)).wrapping_add(9 ^ x.wrapping_add(k));
+    assert_eq!(device.eval(&[5, 9], sums)?.to_vec()?, [5, 9].map(|x| (0..520).fold(x, step)));
+    assert!(device.statistics().peak_bytes < 100, "{:?}", device.statistics());
+    Ok(())
+}

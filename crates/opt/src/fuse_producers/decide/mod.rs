@@ -201,8 +201,11 @@ impl<'a> Decider<'a> {
             Some(_) if self.around.iter().all(Option::is_none) && nest.holds_reduction() => Storage::Reduced,
             Some(map) => {
                 let copies = std::mem::take(&mut map.copies);
+                // Inside a nest, a map is in the kernel whether or not it is stored.
+                let grows = copies.len() > 1 || self.around.iter().all(Option::is_none);
                 let overfull = |copy: &Instance| {
-                    copy.chain > MAX_CHAIN || self.kernel_ops[copy.kernel] + size * copies.len().min(8) > MAX_KERNEL_OPS
+                    copy.chain > MAX_CHAIN
+                        || grows && self.kernel_ops[copy.kernel] + size * copies.len().min(8) > MAX_KERNEL_OPS
                 };
                 let is_shared = copies.iter().all(|copy| copy.is_near && copy.kernel == copies[0].kernel);
                 let is_input = self.around.iter().all(Option::is_none)
