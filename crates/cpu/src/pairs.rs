@@ -36,9 +36,11 @@ pub(crate) fn schedule(task: &Task, general: impl FnOnce() -> Result<(), Unsuppo
 /// How many vectors of elements and how many items go abreast: enough chains of arithmetic to hide their latency, in
 /// the registers that there are.
 fn abreast(task: &Task, pairs: &Pairs) -> [usize; 2] {
+    // A quarter of them are left for the arithmetic.
+    let registers = if task.vector_bytes == 64 { 24 } else { 12 };
     let (elements, items) = match pairs.own_bytes().fixed {
         _ if pairs.has_rows() => (if pairs.cost().per_column > 2 { 2 } else { 3 }, 4),
-        ..=32 => ((8 / pairs.fields(1)).max(2), 1),
+        own @ ..=32 => ((8 / pairs.fields(1)).max((registers / (pairs.fields(1) + own / 4)).clamp(2, 4)), 1),
         _ => (3, 2),
     };
     let copies = (UNROLLED_COST / pairs.cost().at(1).max(1)).max(1);
