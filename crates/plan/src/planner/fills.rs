@@ -1,7 +1,7 @@
 //! Hands the target neighbouring *fills* together: maps that store only scalars that the host has.
 
 use super::{Home, Outcome, Planner};
-use crate::{HostVal, Input, Step};
+use crate::{HostVal, Step};
 use warpfold_ir::graph::{Op, Value};
 
 /// The most arrays that are filled together, since each is a parameter of one kernel.
@@ -11,9 +11,8 @@ impl<'a> Planner<'a> {
     /// Whether `op` is a fill that can go with `earlier` ones.
     pub(super) fn joins_fills(&self, op: &Op, earlier: &[&Op]) -> bool {
         let Op::Nest(nest) = op else { return false };
-        let is_on_host = |value: Value| {
-            matches!(self.homes[value.index()], Some(Home::Ready(Input::Constant(_) | Input::Register(_))))
-        };
+        let is_on_host =
+            |value: Value| matches!(self.homes[value.index()], Some(Home::Ready(input)) if input.is_on_host());
         nest.is_map()
             && nest.body.ops.is_empty()
             && nest.stores.iter().map(|store| store.value).chain(op.free_values()).all(is_on_host)

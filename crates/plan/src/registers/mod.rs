@@ -15,7 +15,7 @@ use rustc_hash::FxHashMap;
 pub(crate) fn tidy(plan: &mut Plan) {
     let roles = roles(plan);
     common::share(plan, &roles);
-    sink::into_branches(plan, &roles);
+    sink::into_branches(&mut plan.code, &roles);
     renumber(plan);
 }
 

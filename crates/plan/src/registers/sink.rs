@@ -1,7 +1,7 @@
 //! Moves each piece of arithmetic into the one branch that needs it, and drops what nothing does.
 
 use super::Role;
-use crate::{Instr, Plan, Register};
+use crate::{Instr, Register};
 use rustc_hash::FxHashMap;
 
 /// Where in a list a register is read.
@@ -12,11 +12,7 @@ enum Need {
     Anywhere,
 }
 
-pub(super) fn into_branches(plan: &mut Plan, roles: &[Role]) {
-    list(&mut plan.code, roles);
-}
-
-fn list(code: &mut Vec<Instr>, roles: &[Role]) {
+pub(super) fn into_branches(code: &mut Vec<Instr>, roles: &[Role]) {
     let (mut needs, mut next_write) = (FxHashMap::default(), FxHashMap::default());
     // Both go from the end of the list to its start, and so do the positions.
     let (mut kept, mut sunk) = (Vec::<Instr>::new(), Vec::<[Vec<Instr>; 2]>::new());
@@ -56,7 +52,7 @@ fn list(code: &mut Vec<Instr>, roles: &[Role]) {
     for (mut instr, sunk) in kept.into_iter().zip(sunk).rev() {
         for (inner, sunk) in instr.lists_mut().zip(sunk) {
             inner.splice(..0, sunk.into_iter().rev());
-            list(inner, roles);
+            into_branches(inner, roles);
         }
         code.push(instr);
     }
